@@ -1,0 +1,85 @@
+package infra
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+// lockedDir is a directory that one sandbox has to itself. Its env file exists
+// only while that sandbox is ready.
+type lockedDir struct {
+	path string
+	lock *os.File
+}
+
+// lockDir creates path if need be, locks it, and removes the env file that a
+// killed sandbox may have left.
+func lockDir(path string) (*lockedDir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	// Locking the directory itself leaves no file behind to go stale.
+	lock, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = lock.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, fmt.Errorf("another sandbox is running in %s", path)
+		}
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	d := &lockedDir{path: path, lock: lock}
+	if err := d.removeEnv(); err != nil {
+		d.unlock()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *lockedDir) unlock() {
+	// Closing is not enough while a child that is being forked shares the lock.
+	_ = syscall.Flock(int(d.lock.Fd()), syscall.LOCK_UN)
+	_ = d.lock.Close()
+}
+
+func (d *lockedDir) envFile() string { return filepath.Join(d.path, "env") }
+
+// writeEnv makes the file appear whole, because its existence means "ready".
+func (d *lockedDir) writeEnv(env []string) error {
+	var lines strings.Builder
+	for _, pair := range env {
+		key, value, _ := strings.Cut(pair, "=")
+		lines.WriteString(key + "=" + ShellQuote(value) + "\n")
+	}
+	partial := d.envFile() + ".partial"
+	if err := os.WriteFile(partial, []byte(lines.String()), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(partial, d.envFile())
+}
+
+func (d *lockedDir) removeEnv() error {
+	if err := os.Remove(d.envFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellQuote returns s as one word for a POSIX shell. It quotes only where it
+// must, since some readers of env files take quotes literally.
+func ShellQuote(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -1,0 +1,102 @@
+package infra
+
+import (
+	"context"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/port"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/probe"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/proc"
+)
+
+// EtcdOptions configures StartEtcd.
+type EtcdOptions struct {
+	// Dir receives the data and the log. It is required.
+	Dir string
+	// BinDir holds the programs. Unset, it is FindBinDir.
+	BinDir string
+}
+
+// Etcd is a single etcd member that asks for no credentials and serves its JSON
+// gateway.
+type Etcd struct {
+	// Server keeps its address and data across a restart.
+	Server *proc.Process
+
+	url   string
+	ports port.Set
+}
+
+// StartEtcd starts an empty etcd for Calico and waits until it is ready. ctx
+// bounds only the start.
+func StartEtcd(ctx context.Context, opts EtcdOptions) (*Etcd, error) {
+	layout, err := NewLayout(opts.Dir, opts.BinDir)
+	if err != nil {
+		return nil, err
+	}
+	return startEtcd(ctx, layout, "calico-etcd")
+}
+
+// URL returns the client endpoint.
+func (e *Etcd) URL() string { return e.url }
+
+// WaitReady waits until etcd serves linearizable reads.
+func (e *Etcd) WaitReady(ctx context.Context) error {
+	return e.Server.WaitUntil(ctx, probe.OK(e.url+"/readyz"))
+}
+
+// Stop kills etcd and releases its ports.
+func (e *Etcd) Stop() {
+	if e.Server != nil {
+		e.Server.Kill()
+	}
+	e.ports.Release()
+}
+
+func startEtcd(ctx context.Context, layout Layout, name string) (*Etcd, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	e := &Etcd{}
+	if err := e.start(ctx, layout, name); err != nil {
+		e.Stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Etcd) start(ctx context.Context, layout Layout, name string) error {
+	dataDir, err := layout.emptyDataDir(name)
+	if err != nil {
+		return err
+	}
+	client, err := e.ports.Reserve()
+	if err != nil {
+		return err
+	}
+	peer, err := e.ports.Reserve()
+	if err != nil {
+		return err
+	}
+	e.url = "http://" + client.String()
+	peerURL := "http://" + peer.String()
+
+	e.Server, err = proc.Start(layout.Spec(name, "etcd",
+		"--name="+name,
+		"--data-dir="+dataDir,
+		"--listen-client-urls="+e.url,
+		"--advertise-client-urls="+e.url,
+		"--listen-peer-urls="+peerURL,
+		"--initial-advertise-peer-urls="+peerURL,
+		"--initial-cluster="+name+"="+peerURL,
+		"--enable-grpc-gateway=true",
+		"--log-level=warn",
+		// The data must survive kill -9, but not the machine.
+		"--unsafe-no-fsync",
+		// Even a lone member waits out an election before it serves.
+		"--heartbeat-interval=40",
+		"--election-timeout=200",
+	))
+	if err != nil {
+		return err
+	}
+	return e.WaitReady(ctx)
+}

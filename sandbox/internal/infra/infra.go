@@ -1,0 +1,143 @@
+// Package infra runs the real servers that Switchyard's services need, on
+// loopback: a Kubernetes control plane, a NATS broker and an etcd for Calico.
+//
+// Start runs all of them. StartCluster, StartBroker and StartEtcd run one each,
+// and may share a directory. Every start begins with no data, so every Stop
+// kills: there is nothing to save.
+package infra
+
+import (
+	"context"
+	"io"
+	"log"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/proc"
+)
+
+// startTimeout is generous, for machines that are compiling at the same time.
+const startTimeout = 2 * time.Minute
+
+// Options configures Start.
+type Options struct {
+	// Dir receives the env file, the data and the logs. It is required.
+	Dir string
+	// BinDir holds the programs. Unset, it is FindBinDir.
+	BinDir string
+	// Progress gets a line as each part becomes ready. Unset, Start is silent.
+	Progress *log.Logger
+}
+
+// Infra is a running set of all the parts.
+type Infra struct {
+	Cluster    *Cluster
+	Broker     *Broker
+	CalicoEtcd *Etcd
+
+	layout   Layout
+	dir      *lockedDir
+	stopOnce sync.Once
+}
+
+// Start starts every part, waits until all are ready and writes the env file.
+// It refuses a directory that another sandbox is using. ctx bounds only the
+// start.
+func Start(ctx context.Context, opts Options) (*Infra, error) {
+	layout, err := NewLayout(opts.Dir, opts.BinDir)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := lockDir(layout.dir)
+	if err != nil {
+		return nil, err
+	}
+	progress := opts.Progress
+	if progress == nil {
+		progress = log.New(io.Discard, "", 0)
+	}
+	in := &Infra{layout: layout, dir: dir}
+	if err := in.start(ctx, progress); err != nil {
+		in.Stop()
+		return nil, err
+	}
+	return in, nil
+}
+
+// Env returns the KEY=value pairs with which every service runs.
+func (in *Infra) Env() []string {
+	return []string{
+		"KUBECONFIG=" + in.Cluster.Kubeconfig,
+		"NATS_URL=" + in.Broker.URL(),
+		"ETCD_ENDPOINTS=" + in.CalicoEtcd.URL(),
+	}
+}
+
+// EnvFile returns the path of the file that holds Env.
+func (in *Infra) EnvFile() string { return in.dir.envFile() }
+
+// LogDir returns the directory that holds a log for each process.
+func (in *Infra) LogDir() string { return in.layout.logDir() }
+
+// Processes returns the process of every server.
+func (in *Infra) Processes() []*proc.Process {
+	return slices.Concat(in.Cluster.processes(), in.Broker.Nodes, []*proc.Process{in.CalicoEtcd.Server})
+}
+
+// Wait blocks until ctx ends and returns nil, or until a server exits and
+// returns an error that names it and quotes its log.
+func (in *Infra) Wait(ctx context.Context) error {
+	return proc.WaitAny(ctx, in.Processes()...)
+}
+
+// Stop removes the env file, kills every part and frees the directory. The logs
+// stay. Further calls do nothing.
+func (in *Infra) Stop() {
+	in.stopOnce.Do(func() {
+		_ = in.dir.removeEnv() // If this fails, the next start says so.
+		if in.CalicoEtcd != nil {
+			in.CalicoEtcd.Stop()
+		}
+		if in.Broker != nil {
+			in.Broker.Stop()
+		}
+		if in.Cluster != nil {
+			in.Cluster.Stop()
+		}
+		in.dir.unlock()
+	})
+}
+
+func (in *Infra) start(ctx context.Context, progress *log.Logger) error {
+	dir, binDir := in.layout.dir, in.layout.binDir
+	began := time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	startPart := func(title string, start func() error) {
+		group.Go(func() error {
+			if err := start(); err != nil {
+				return err
+			}
+			progress.Printf("  %s is ready (%.1fs)", title, time.Since(began).Seconds())
+			return nil
+		})
+	}
+	startPart("Kubernetes", func() (err error) {
+		in.Cluster, err = StartCluster(ctx, ClusterOptions{Dir: dir, BinDir: binDir, ControllerManager: true})
+		return err
+	})
+	startPart("NATS", func() (err error) {
+		in.Broker, err = StartBroker(ctx, BrokerOptions{Dir: dir, BinDir: binDir})
+		return err
+	})
+	startPart("Calico's etcd", func() (err error) {
+		in.CalicoEtcd, err = StartEtcd(ctx, EtcdOptions{Dir: dir, BinDir: binDir})
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return in.dir.writeEnv(in.Env())
+}
