@@ -1,0 +1,100 @@
+// Package kube connects to a cluster and tells clusters apart.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/switchyard-k8s/switchyard/internal/process"
+)
+
+// Options say how to reach the API server.
+type Options struct {
+	Kubeconfig string
+	Context    string
+	Server     string
+}
+
+// AddFlags binds the options to flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig `file`, or a list of them as in $PATH; unset means in-cluster")
+	flags.StringVar(&o.Context, "context", "", "`name` of the kubeconfig context; unset means the current one")
+	flags.StringVar(&o.Server, "master", "", "`URL` of the API server, in place of the kubeconfig's or the in-cluster one")
+}
+
+// Config loads the client configuration. It contacts nothing.
+func (o Options) Config(program string) (*rest.Config, error) {
+	config, err := o.load()
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "switchyard-" + program + "/" + process.Version()
+	// Worker counts bound our concurrency, and the server's priority and
+	// fairness does the rest. At the default 5 QPS, 5,000 patches take 17 minutes.
+	config.QPS = -1
+	return config, nil
+}
+
+func (o Options) load() (*rest.Config, error) {
+	if o.Kubeconfig == "" {
+		return o.loadInCluster()
+	}
+	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(o.Kubeconfig)}
+	if len(rules.Precedence) == 1 {
+		rules.ExplicitPath = o.Kubeconfig // So that a missing file is an error.
+	}
+	merged, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	overrides := &clientcmd.ConfigOverrides{}
+	overrides.ClusterInfo.Server = o.Server
+	config, err := clientcmd.NewNonInteractiveClientConfig(*merged, o.Context, overrides, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("--kubeconfig: %s selects no cluster", o.Kubeconfig)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	return config, nil
+}
+
+func (o Options) loadInCluster() (*rest.Config, error) {
+	if o.Context != "" {
+		return nil, errors.New("--context needs --kubeconfig")
+	}
+	config, err := rest.InClusterConfig()
+	switch {
+	case err != nil && o.Server != "":
+		return &rest.Config{Host: o.Server}, nil
+	case errors.Is(err, rest.ErrNotInCluster):
+		return nil, errors.New("--kubeconfig (or KUBECONFIG) is needed outside a cluster")
+	case err != nil:
+		return nil, fmt.Errorf("--kubeconfig is unset and the pod's service account is unusable: %w", err)
+	case o.Server != "":
+		config.Host = o.Server
+	}
+	return config, nil
+}
+
+// ClusterID returns the identity of a cluster: the UID of its kube-system namespace.
+func ClusterID(ctx context.Context, client metadata.Interface) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+	namespace, err := client.Resource(namespaces).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("read the cluster's identity: %w", err)
+	}
+	return string(namespace.UID), nil
+}
