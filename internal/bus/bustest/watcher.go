@@ -1,0 +1,124 @@
+// Package bustest gives tests real brokers, and plays the watcher on them.
+package bustest
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/backoff"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/health"
+)
+
+// ClusterID is the identity of the cluster that a [Watcher] describes.
+const ClusterID = "00000000-0000-0000-0000-000000000000"
+
+// patience bounds a wait that only a bug makes long.
+const patience = time.Minute
+
+// Connect returns a connection that closes when the test ends.
+func Connect(t testing.TB, broker bus.Options, service string) *bus.Conn {
+	t.Helper()
+	conn, err := bus.Connect(broker, service, zap.NewNop(), health.NewBoard(zap.NewNop()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// Eventually calls try until it returns nil, and fails the test if that takes a minute.
+func Eventually(t testing.TB, try func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := try(); err != nil; err = try() {
+		if time.Now().After(deadline) {
+			t.Fatalf("still, after %v: %v", patience, err)
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// Watcher publishes what a test tells it to, through the real watcher's writer.
+type Watcher struct {
+	Conn   *bus.Conn
+	Layout bus.Layout
+	Writer *bus.Writer
+
+	t         testing.TB
+	mu        sync.Mutex
+	announcer *bus.Announcer
+	resources map[event.Resource]bus.ResourceStatus
+}
+
+// NewWatcher creates the streams if need be, claims them, and beats until the test ends.
+func NewWatcher(t testing.TB, broker bus.Options, settings bus.StreamSettings) *Watcher {
+	t.Helper()
+	ctx := t.Context()
+	w := &Watcher{t: t, Conn: Connect(t, broker, string(bus.WatcherGroup)), resources: map[event.Resource]bus.ResourceStatus{}}
+	Eventually(t, func() error { return w.Conn.EnsureRecordStream(ctx, settings) })
+	Eventually(t, func() error { return w.Conn.EnsureEventStream(ctx, settings, ClusterID) })
+	Eventually(t, func() (err error) {
+		if w.Layout, err = w.Conn.Layout(ctx); err == nil {
+			w.Writer, err = w.Conn.Claim(ctx, w.Layout, func() error { return nil })
+		}
+		return err
+	})
+	w.announcer = bus.NewAnnouncer(w.Writer)
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for backoff.Sleep(ctx, bus.HeartbeatInterval) {
+			_ = w.announce(ctx) // Tests break the broker on purpose.
+		}
+	})
+	t.Cleanup(beating.Wait)
+	return w
+}
+
+// Message encodes an event for the watcher's stream.
+func (w *Watcher) Message(e event.Event) bus.Message {
+	w.t.Helper()
+	e.Observed = time.Now()
+	header, body, err := e.Encode(w.Writer.MaxBody())
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return bus.Message{Subject: e.Key.Subject(w.Layout.Partitions), Header: header, Data: body}
+}
+
+// Publish stores the events in order.
+func (w *Watcher) Publish(events ...event.Event) {
+	w.t.Helper()
+	for _, e := range events {
+		Eventually(w.t, func() error { return w.Writer.Publish(w.t.Context(), []bus.Message{w.Message(e)}) })
+	}
+}
+
+// Sync announces the resources as watched in full.
+func (w *Watcher) Sync(resources ...event.Resource) {
+	w.t.Helper()
+	w.Announce(bus.ResourceStatus{Synced: true}, resources...)
+}
+
+// Announce gives the resources a status.
+func (w *Watcher) Announce(status bus.ResourceStatus, resources ...event.Resource) {
+	w.t.Helper()
+	w.mu.Lock()
+	for _, resource := range resources {
+		w.resources[resource] = status
+	}
+	w.mu.Unlock()
+	Eventually(w.t, func() error { return w.announce(w.t.Context()) })
+}
+
+func (w *Watcher) announce(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.announcer.Announce(ctx, bus.Catalog{Resources: maps.Clone(w.resources)})
+}

@@ -1,0 +1,137 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/switchyard-k8s/switchyard/event"
+)
+
+const (
+	// HeartbeatInterval is how often a healthy watcher says so.
+	HeartbeatInterval = 2 * time.Second
+	// StaleAfter is the silence after which the watcher's claims are void.
+	StaleAfter = 15 * time.Second
+)
+
+// ProblemListing is the problem of a resource that has met no error and is not synced yet.
+const ProblemListing = "the watcher is listing it"
+
+// Scope says which objects of a resource the watcher follows.
+type Scope struct {
+	// Namespaces is empty for all of them.
+	Namespaces         []string `json:"namespaces,omitempty"`
+	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
+	LabelSelector      string   `json:"labelSelector,omitempty"`
+	FieldSelector      string   `json:"fieldSelector,omitempty"`
+}
+
+// Includes reports whether the scope reaches into the namespace.
+func (s Scope) Includes(namespace string) bool {
+	return (len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace)) && !slices.Contains(s.ExcludedNamespaces, namespace)
+}
+
+// Selective reports whether the scope leaves out objects of namespaces that it includes.
+func (s Scope) Selective() bool { return s.LabelSelector != "" || s.FieldSelector != "" }
+
+// Covers reports whether the scope has every object of the namespace.
+func (s Scope) Covers(namespace string) bool { return s.Includes(namespace) && !s.Selective() }
+
+// ResourceStatus is what the watcher knows about one resource.
+type ResourceStatus struct {
+	Scope Scope `json:"scope,omitzero"`
+	// Synced says that the stream held every object in scope at Sequence, and
+	// that the watcher has followed them since.
+	Synced   bool   `json:"synced"`
+	Sequence uint64 `json:"sequence,omitempty"`
+	// Problem says why the resource is not synced.
+	Problem string `json:"problem,omitempty"`
+	// Custom says that a CRD defines the resource, and Gone that it was deleted.
+	Custom bool `json:"custom,omitempty"`
+	Gone   bool `json:"gone,omitempty"`
+}
+
+// Catalog lists what the watcher follows.
+type Catalog struct {
+	Incarnation string                            `json:"incarnation"`
+	Resources   map[event.Resource]ResourceStatus `json:"resources"`
+	// Problems are those of no one resource, such as a group that failed discovery.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Check returns why the resource cannot be relied on, or nil if it is synced.
+func (c Catalog) Check(resource event.Resource) error {
+	status, watched := c.Resources[resource]
+	switch {
+	case !watched:
+		return fmt.Errorf("%s is not being watched: see the watcher's --resources", resource)
+	case !status.Synced:
+		return fmt.Errorf("%s is not synced: %s", resource, status.Problem)
+	}
+	return nil
+}
+
+// Listing reports whether the watcher is still at its first list of any resource.
+func (c Catalog) Listing() bool {
+	for _, status := range c.Resources {
+		if status.Problem == ProblemListing {
+			return true
+		}
+	}
+	return false
+}
+
+// heartbeat is apart from the catalog so that the frequent write is small.
+type heartbeat struct {
+	Catalog Revision `json:"catalog"`
+}
+
+// Status is the watcher's last word.
+type Status struct {
+	Catalog Catalog
+	// Revision changes with the catalog.
+	Revision Revision
+	// Age is the time since the last heartbeat.
+	Age time.Duration
+}
+
+// Err returns why the catalog cannot be trusted now, or nil.
+func (s Status) Err() error {
+	switch {
+	case s.Revision == 0:
+		return errors.New("the watcher has not reported yet")
+	case s.Age > StaleAfter:
+		return fmt.Errorf("the watcher is stale: no heartbeat for over %v", StaleAfter)
+	}
+	return nil
+}
+
+// Status reads the watcher's status for a layout that was just read. It reuses
+// the catalog of previous if that is still current.
+func (c *Conn) Status(ctx context.Context, layout Layout, previous Status) (Status, error) {
+	beat, err := Get[heartbeat](ctx, c, heartbeatSubject)
+	if err != nil {
+		return Status{}, err
+	}
+	status := previous
+	if beat.Value.Catalog != previous.Revision {
+		catalog, err := Get[Catalog](ctx, c, catalogSubject)
+		if err != nil {
+			return Status{}, err
+		}
+		status = Status{Catalog: catalog.Value, Revision: catalog.Revision}
+	}
+	if status.Catalog.Incarnation != layout.Incarnation {
+		return Status{}, nil
+	}
+	status.Age = max(layout.Now.Sub(beat.Stored), 0)
+	return status, nil
+}
+
+// LastCatalog reads the catalog whichever watcher wrote it, and however long ago.
+func (c *Conn) LastCatalog(ctx context.Context) (Record[Catalog], error) {
+	return Get[Catalog](ctx, c, catalogSubject)
+}
