@@ -1,0 +1,128 @@
+package watcher
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/notify"
+)
+
+// catalog gathers what the supervisor and the followers know into what the watcher announces.
+type catalog struct {
+	log     *zap.Logger
+	changed notify.Bell
+
+	mu        sync.Mutex
+	resources map[event.Resource]bus.ResourceStatus
+	// unsynced holds, by resource and namespace, the problems of followers.
+	unsynced map[event.Resource]map[string]string
+	problems []string
+	// complete is set once discovery has run, so that what is not listed is not watched.
+	complete bool
+}
+
+// newCatalog carries over which resources are custom, as their CRDs may have
+// been deleted while no watcher ran.
+func newCatalog(log *zap.Logger, previous bus.Catalog) *catalog {
+	c := &catalog{
+		log: log, changed: notify.NewBell(),
+		resources: map[event.Resource]bus.ResourceStatus{}, unsynced: map[event.Resource]map[string]string{},
+	}
+	for name, status := range previous.Resources {
+		if status.Custom {
+			c.resources[name] = bus.ResourceStatus{Custom: true, Problem: bus.ProblemListing}
+		}
+	}
+	return c
+}
+
+func (c *catalog) edit(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	c.changed.Ring()
+}
+
+func (c *catalog) begin(name event.Resource, scope bus.Scope, namespaces []string) {
+	c.edit(func() {
+		c.resources[name] = bus.ResourceStatus{Scope: scope, Custom: c.resources[name].Custom, Problem: bus.ProblemListing}
+		c.unsynced[name] = map[string]string{}
+		for _, namespace := range namespaces {
+			c.unsynced[name][namespace] = bus.ProblemListing
+		}
+	})
+}
+
+// report records that a follower is synced as of a sequence, or why it is not.
+func (c *catalog) report(name event.Resource, namespace string, sequence uint64, err error) {
+	c.edit(func() {
+		unsynced, status := c.unsynced[name], c.resources[name]
+		previous, failed := unsynced[namespace]
+		switch {
+		case err != nil:
+			if unsynced[namespace] = err.Error(); previous != err.Error() && !errors.Is(err, errListing) {
+				c.log.Warn("Cannot watch a resource", zap.String("resource", string(name)), zap.Error(err))
+			}
+		case failed && previous != bus.ProblemListing:
+			c.log.Info("Watching a resource again", zap.String("resource", string(name)))
+			fallthrough
+		default:
+			delete(unsynced, namespace)
+		}
+		status.Sequence, status.Synced, status.Problem = max(status.Sequence, sequence), len(unsynced) == 0, ""
+		if !status.Synced {
+			status.Problem = unsynced[slices.Min(slices.Collect(maps.Keys(unsynced)))]
+		}
+		c.resources[name] = status
+	})
+}
+
+func (c *catalog) markCustom(name event.Resource) {
+	c.edit(func() {
+		status := c.resources[name]
+		status.Custom = true
+		c.resources[name] = status
+	})
+}
+
+// set gives a status to a resource that has no followers.
+func (c *catalog) set(name event.Resource, status bus.ResourceStatus) {
+	c.edit(func() { c.resources[name] = status })
+}
+
+func (c *catalog) forget(name event.Resource) {
+	c.edit(func() {
+		delete(c.resources, name)
+		delete(c.unsynced, name)
+	})
+}
+
+func (c *catalog) completePass(problems []string) {
+	slices.Sort(problems)
+	c.edit(func() {
+		for _, problem := range problems {
+			if !slices.Contains(c.problems, problem) {
+				c.log.Warn("Discovery is incomplete", zap.String("problem", problem))
+			}
+		}
+		c.problems, c.complete = problems, true
+	})
+}
+
+func (c *catalog) isComplete() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.complete
+}
+
+func (c *catalog) snapshot() bus.Catalog {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return bus.Catalog{Resources: maps.Clone(c.resources), Problems: c.problems}
+}

@@ -1,0 +1,119 @@
+package watcher
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/lease"
+)
+
+const maxHistory = 64
+
+// Selection says which objects to publish.
+type Selection struct {
+	// Resources and ExcludedResources hold names as kubectl takes them.
+	Resources          []string
+	ExcludedResources  []string
+	Namespaces         []string
+	ExcludedNamespaces []string
+	LabelSelector      string
+	SecretType         string
+}
+
+// Config holds the watcher's settings.
+type Config struct {
+	Selection
+	Streams            bus.StreamSettings
+	TombstoneRetention time.Duration
+	AdoptCluster       string
+	LeaseDuration      time.Duration
+	// Alone says that the broker is this process's own.
+	Alone bool
+}
+
+// AddFlags binds the settings to flags.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&c.Resources, "resources", []string{everything}, "`names` of the resources to watch, as kubectl takes them; * is all but Secrets, Events and Leases")
+	flags.StringSliceVar(&c.ExcludedResources, "exclude-resources", nil, "`names` of resources to leave out; one without a group applies to every group")
+	flags.StringSliceVar(&c.Namespaces, "namespaces", nil, "`names` of the namespaces to watch; unset means all; cluster-scoped objects are always watched")
+	flags.StringSliceVar(&c.ExcludedNamespaces, "exclude-namespaces", nil, "`names` of namespaces to leave out")
+	flags.StringVarP(&c.LabelSelector, "selector", "l", "", "label `selector` that every object must match")
+	flags.StringVar(&c.SecretType, "secret-type", "", "watch only Secrets of this `type`, if --resources names them")
+	flags.IntVar(&c.Streams.Partitions, "partitions", 16, "`number` of partitions; must match an existing stream")
+	flags.IntVar(&c.Streams.History, "history", 10, "`number` of versions kept of each object")
+	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 0, "`number` of copies of each stream; unset means 3 on a clustered broker, else 1")
+	flags.DurationVar(&c.TombstoneRetention, "tombstone-retention", 24*time.Hour, "how long a deleted object stays on the stream")
+	flags.StringVar(&c.AdoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's and the stream is another's, replace the stream")
+	lease.AddDurationFlag(flags, &c.LeaseDuration)
+}
+
+// normalize tidies what people type, and names the first bad setting.
+func (c *Config) normalize() error {
+	switch {
+	case c.Streams.Partitions < 1 || c.Streams.Partitions > bus.MaxPartitions:
+		return fmt.Errorf("--partitions is %d: use 1 to %d", c.Streams.Partitions, bus.MaxPartitions)
+	case c.Streams.History < 1 || c.Streams.History > maxHistory:
+		return fmt.Errorf("--history is %d: use 1 to %d", c.Streams.History, maxHistory)
+	case c.Streams.Replicas < 0 || c.Streams.Replicas > 5:
+		return fmt.Errorf("--stream-replicas is %d: use 1 to 5", c.Streams.Replicas)
+	case c.TombstoneRetention < time.Second:
+		return fmt.Errorf("--tombstone-retention is %v: use at least 1s", c.TombstoneRetention)
+	}
+	if err := lease.ValidateDuration(c.LeaseDuration); err != nil {
+		return err
+	}
+	return c.Selection.normalize()
+}
+
+func (s *Selection) normalize() error {
+	if s.Resources = tidy(s.Resources); len(s.Resources) == 0 {
+		return errors.New("--resources names nothing")
+	}
+	s.ExcludedResources, s.ExcludedNamespaces = tidy(s.ExcludedResources), tidy(s.ExcludedNamespaces)
+	s.Namespaces, s.SecretType = tidy(s.Namespaces), strings.TrimSpace(s.SecretType)
+	for flag, namespaces := range map[string][]string{"--namespaces": s.Namespaces, "--exclude-namespaces": s.ExcludedNamespaces} {
+		for _, namespace := range namespaces {
+			if len(validation.IsDNS1123Label(namespace)) > 0 {
+				return fmt.Errorf("%s: %q is not the name of a namespace", flag, namespace)
+			}
+		}
+	}
+	for _, namespace := range s.Namespaces {
+		if slices.Contains(s.ExcludedNamespaces, namespace) {
+			return fmt.Errorf("--namespaces and --exclude-namespaces both name %q", namespace)
+		}
+	}
+	selector, err := labels.Parse(s.LabelSelector)
+	if err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	s.LabelSelector = selector.String()
+	return nil
+}
+
+func tidy(names []string) (tidied []string) {
+	for _, name := range names {
+		tidied = append(tidied, strings.Fields(strings.ToLower(name))...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tidied)))
+}
+
+func (s Selection) scopeOf(resource apiResource) bus.Scope {
+	scope := bus.Scope{LabelSelector: s.LabelSelector}
+	if resource.namespaced {
+		scope.Namespaces, scope.ExcludedNamespaces = s.Namespaces, s.ExcludedNamespaces
+	}
+	if resource.name == secrets && s.SecretType != "" {
+		scope.FieldSelector = fields.OneTermEqualSelector("type", s.SecretType).String()
+	}
+	return scope
+}

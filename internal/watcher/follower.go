@@ -1,0 +1,176 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/backoff"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+)
+
+// recheckInterval is how often objects outside the selector are checked for deletion.
+const recheckInterval = time.Hour
+
+var (
+	relist     = backoff.Policy{First: 100 * time.Millisecond, Max: 10 * time.Second}
+	errListing = errors.New(bus.ProblemListing)
+)
+
+// follower keeps the stream equal to one resource in one namespace, or in all.
+type follower struct {
+	*term
+	resource  apiResource
+	scope     bus.Scope
+	namespace string
+}
+
+func (f *follower) run(ctx context.Context) {
+	// Any error leads to a full list. Resuming the watch would miss a restore of
+	// etcd, after which the server waits in silence for our version to come.
+	relist.Loop(ctx, f.listAndWatch, func(err error) {
+		switch {
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+			err = errListing
+		case apierrors.IsNotFound(err):
+			f.rediscover.Ring()
+		}
+		f.catalog.report(f.resource.name, f.namespace, 0, err)
+	})
+}
+
+func (f *follower) query() query {
+	var selectors []string
+	if f.scope.FieldSelector != "" {
+		selectors = append(selectors, f.scope.FieldSelector)
+	}
+	for _, namespace := range f.scope.ExcludedNamespaces {
+		selectors = append(selectors, "metadata.namespace!="+namespace)
+	}
+	return query{resource: f.resource, namespace: f.namespace, labels: f.scope.LabelSelector, fields: strings.Join(selectors, ",")}
+}
+
+func (f *follower) listAndWatch(ctx context.Context) error {
+	version, err := f.list(ctx)
+	if err != nil {
+		return err
+	}
+	synced := f.writer.LastSeq()
+	for checked := time.Now(); ; {
+		opened := time.Now()
+		err := f.client.watch(ctx, f.query(), version, func() { f.catalog.report(f.resource.name, f.namespace, synced, nil) },
+			func(kind watch.EventType, raw []byte) (err error) {
+				version, err = f.apply(ctx, kind, raw)
+				return err
+			})
+		if err != nil {
+			return err
+		}
+		// A server that closes every watch at once must not make us spin.
+		backoff.Sleep(ctx, time.Second-time.Since(opened))
+		if err := f.verifyCluster(ctx); err != nil {
+			return err
+		}
+		if f.scope.Selective() && time.Since(checked) > recheckInterval {
+			checked = time.Now()
+			if err := f.accountFor(ctx, func(entry indexEntry) bool { return entry.outOfScope }); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// list publishes the differences between the cluster and the stream, and
+// returns once they are stored.
+func (f *follower) list(ctx context.Context) (version string, err error) {
+	if err := f.verifyCluster(ctx); err != nil {
+		return "", err
+	}
+	f.metrics.lists.Inc()
+	list := f.index.beginList()
+	version, err = f.client.list(ctx, f.query(), func(raw []byte) error {
+		_, err := f.apply(ctx, watch.Added, raw)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	if err := f.accountFor(ctx, func(entry indexEntry) bool { return entry.listed < list }); err != nil {
+		return "", err
+	}
+	return version, f.publisher.flush(ctx)
+}
+
+// apply publishes one change and returns its resourceVersion.
+func (f *follower) apply(ctx context.Context, kind watch.EventType, raw []byte) (string, error) {
+	if kind == watch.Bookmark {
+		id, err := identify(raw)
+		return id.ResourceVersion, err
+	}
+	e, sum, err := f.resource.clean(raw)
+	if err != nil {
+		return "", err
+	}
+	if kind == watch.Deleted {
+		e.Change = event.Delete
+	}
+	// Kubernetes also says DELETED when an object only leaves the selector.
+	if kind == watch.Deleted && f.scope.Selective() {
+		exists, err := f.client.exists(ctx, f.resource, e.Key.Namespace, e.Key.Name)
+		if err != nil {
+			return "", err
+		}
+		if exists {
+			e.Change = event.OutOfScope
+		}
+	}
+	return e.ResourceVersion, f.emit(ctx, e.Key.Subject(f.layout.Partitions), e, sum)
+}
+
+// accountFor settles the objects that the stream has and our list does not.
+// They are deleted only where a list that would show them does not.
+func (f *follower) accountFor(ctx context.Context, missing func(indexEntry) bool) error {
+	entries := f.index.find(f.resource.name, missing)
+	changes := map[string]event.Change{}
+	for subject := range entries {
+		key, _ := event.ParseSubject(subject) // The index holds only subjects that parse.
+		switch {
+		case !f.scope.Includes(key.Namespace):
+			if len(f.scope.Namespaces) == 0 || f.namespace == f.scope.Namespaces[0] {
+				changes[subject] = event.OutOfScope
+			}
+		case f.namespace == "" || f.namespace == key.Namespace:
+			changes[subject] = event.Delete
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	if f.scope.Selective() {
+		_, err := f.client.list(ctx, query{resource: f.resource, namespace: f.namespace, metadataOnly: true}, func(raw []byte) error {
+			id, err := identify(raw)
+			if subject := f.resource.key(id).Subject(f.layout.Partitions); changes[subject] != "" {
+				changes[subject] = event.OutOfScope
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for subject, change := range changes {
+		if change == event.OutOfScope && entries[subject].outOfScope {
+			delete(changes, subject)
+		}
+	}
+	// The address that we call may have come to mean another cluster.
+	if err := f.verifyCluster(ctx); err != nil {
+		return err
+	}
+	return f.retire(ctx, changes)
+}

@@ -1,0 +1,120 @@
+package watcher
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/notify"
+)
+
+// maxPendingBytes bounds what waits for the broker. Beyond it lists and watches
+// pause, and the API server, which keeps the state anyway, is the buffer.
+const maxPendingBytes = 4 << 20
+
+// publisher sends messages in batches, and only the newest of each subject.
+type publisher struct {
+	term    *term
+	arrived notify.Bell
+	// published counts the places in the queue that have been acknowledged.
+	published notify.Value[uint64]
+	failing   atomic.Bool
+
+	mu      sync.Mutex
+	order   []string
+	pending map[string]bus.Message
+	bytes   notify.Value[int]
+	queued  uint64
+}
+
+func newPublisher(t *term) *publisher {
+	return &publisher{term: t, arrived: notify.NewBell(), pending: map[string]bus.Message{}}
+}
+
+// enqueue blocks while the queue is full.
+func (p *publisher) enqueue(ctx context.Context, msg bus.Message) error {
+	if _, err := p.bytes.Await(ctx, func(bytes int) bool { return bytes < maxPendingBytes }); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	replaced, waiting := p.pending[msg.Subject]
+	if !waiting {
+		p.order = append(p.order, msg.Subject)
+		p.queued++
+	}
+	p.pending[msg.Subject] = msg
+	p.bytes.Store(p.bytes.Load() + len(msg.Data) - len(replaced.Data))
+	p.arrived.Ring()
+	return nil
+}
+
+// flush waits until all that is queued now is on the stream.
+func (p *publisher) flush(ctx context.Context) error {
+	p.mu.Lock()
+	queued := p.queued
+	p.mu.Unlock()
+	_, err := p.published.Await(ctx, func(published uint64) bool { return published >= queued })
+	return err
+}
+
+func (p *publisher) backlog() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.queued - p.published.Load()
+}
+
+// run rides out outages. It returns when the right to publish is gone.
+func (p *publisher) run(ctx context.Context) error {
+	t := p.term
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	defer t.Health.Report(partPublisher, nil)
+	for {
+		batch := p.take()
+		if len(batch) == 0 {
+			select {
+			case <-p.arrived:
+				continue
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		err := reconnect.Retry(ctx, func(ctx context.Context) error { return t.writer.Publish(ctx, batch) }, func(err error) {
+			if bus.IsFinal(err) {
+				fail(err)
+				return
+			}
+			p.failing.Store(true)
+			t.metrics.publishErrors.Inc()
+			t.Health.Report(partPublisher, err)
+		})
+		if err != nil {
+			return err
+		}
+		if p.failing.Swap(false) {
+			t.Health.Report(partPublisher, nil)
+		}
+		for _, msg := range batch {
+			t.metrics.published[event.Change(msg.Header.Get(event.HeaderChange))].Inc()
+		}
+		p.published.Store(p.published.Load() + uint64(len(batch)))
+	}
+}
+
+func (p *publisher) take() []bus.Message {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	batch := make([]bus.Message, min(len(p.order), bus.MaxBatch))
+	bytes := p.bytes.Load()
+	for i := range batch {
+		batch[i] = p.pending[p.order[i]]
+		delete(p.pending, p.order[i])
+		bytes -= len(batch[i].Data)
+	}
+	p.order = p.order[len(batch):]
+	p.bytes.Store(bytes)
+	return batch
+}

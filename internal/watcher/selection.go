@@ -1,0 +1,117 @@
+package watcher
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/switchyard-k8s/switchyard/event"
+)
+
+const (
+	everything                = string(event.AllResources)
+	secrets    event.Resource = "secrets"
+)
+
+// onlyIfNamed are too sensitive, or too busy, to be part of everything.
+var onlyIfNamed = []event.Resource{secrets, "events", "events.events.k8s.io", "leases.coordination.k8s.io"}
+
+// apiResource is what it takes to read one resource.
+type apiResource struct {
+	name          event.Resource
+	version, kind string
+	namespaced    bool
+}
+
+// servedResource is one version of a resource, as discovery describes it.
+type servedResource struct {
+	apiResource
+	names, shortNames, categories []string
+}
+
+// watchable lists the resources that can be listed and watched, in kubectl's
+// order of preference: by group, then by version.
+func watchable(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) (served []servedResource) {
+	byVersion := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			for _, r := range byVersion[version.GroupVersion] {
+				if strings.Contains(r.Name, "/") || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "watch") {
+					continue
+				}
+				served = append(served, servedResource{
+					apiResource: apiResource{event.NewResource(group.Name, r.Name), version.Version, r.Kind, r.Namespaced},
+					names:       []string{r.Name, r.SingularName, strings.ToLower(r.Kind)},
+					shortNames:  r.ShortNames, categories: r.Categories,
+				})
+			}
+			delete(byVersion, version.GroupVersion)
+		}
+	}
+	return served
+}
+
+// resolve returns the selected resources, and the names that match none.
+func (s Selection) resolve(served []servedResource) (selected map[event.Resource]apiResource, unmatched []string) {
+	selected = map[event.Resource]apiResource{}
+	for _, r := range slices.Backward(served) {
+		inCategory := slices.ContainsFunc(r.categories, func(category string) bool { return slices.Contains(s.Resources, category) })
+		if (inCategory || slices.Contains(s.Resources, everything)) && !slices.Contains(onlyIfNamed, r.name) {
+			selected[r.name] = r.apiResource
+		}
+	}
+	for _, name := range s.Resources {
+		isCategory := slices.ContainsFunc(served, func(r servedResource) bool { return slices.Contains(r.categories, name) })
+		if matches := match(served, name); len(matches) > 0 {
+			selected[matches[0].name] = matches[0]
+		} else if name != everything && !isCategory {
+			unmatched = append(unmatched, name)
+		}
+	}
+	for _, name := range s.ExcludedResources {
+		for _, r := range match(served, name) {
+			delete(selected, r.name)
+		}
+	}
+	return selected, unmatched
+}
+
+// match returns what NAME[.VERSION][.GROUP] can mean, best first. As in kubectl
+// the group may be abbreviated, and a full name beats a short one.
+func match(served []servedResource, text string) (matches []apiResource) {
+	name, qualifier, qualified := strings.Cut(text, ".")
+	exactly := func(r apiResource) bool {
+		group, _ := r.name.Split()
+		return !qualified || qualifier == group || qualifier == r.version+"."+group
+	}
+	abbreviated := func(r apiResource) bool {
+		group, _ := r.name.Split()
+		return strings.HasPrefix(group, qualifier+".") || (group == "" && qualifier == r.version)
+	}
+	for _, inGroup := range []func(apiResource) bool{exactly, abbreviated} {
+		var byShortName []apiResource
+		for _, r := range served {
+			switch {
+			case !inGroup(r.apiResource):
+			case slices.Contains(r.names, name):
+				matches = append(matches, r.apiResource)
+			case slices.Contains(r.shortNames, name):
+				byShortName = append(byShortName, r.apiResource)
+			}
+		}
+		if matches = append(matches, byShortName...); len(matches) > 0 {
+			break
+		}
+	}
+	return matches
+}
+
+func (r apiResource) groupVersion() schema.GroupVersion {
+	group, _ := r.name.Split()
+	return schema.GroupVersion{Group: group, Version: r.version}
+}

@@ -1,0 +1,175 @@
+package watcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/internal/backoff"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/internal/lease"
+	"github.com/switchyard-k8s/switchyard/internal/notify"
+)
+
+// announceSpacing lets resources that sync together share an announcement.
+const announceSpacing = 20 * time.Millisecond
+
+// term is one spell as the active watcher of one incarnation of the stream.
+type term struct {
+	*Watcher
+	slot   int
+	layout bus.Layout
+	writer *bus.Writer
+
+	index     *index
+	publisher *publisher
+	catalog   *catalog
+	// rediscover hints that the served resources changed, and shrunk that the stream lost subjects.
+	rediscover, shrunk notify.Bell
+	end                context.CancelCauseFunc
+}
+
+// lead publishes until ctx ends, or until it no longer may.
+func (w *Watcher) lead(ctx context.Context, member *lease.Member) error {
+	t := &term{Watcher: w, rediscover: notify.NewBell(), shrunk: notify.NewBell()}
+	t.publisher = newPublisher(t)
+	ctx, t.end = context.WithCancelCause(ctx)
+	defer t.end(nil)
+	w.Health.Pending(partResources, "taking over")
+	defer w.Health.Report(partResources, nil)
+	if err := t.begin(ctx, member); err != nil {
+		return err
+	}
+	w.Log.Info("Active", zap.String("cluster", t.layout.ClusterID), zap.Int("objectsOnStream", t.index.size()))
+	w.active.Store(t)
+	defer w.active.Store(nil)
+
+	var tasks sync.WaitGroup
+	tasks.Go(func() { t.end(t.publisher.run(ctx)) })
+	tasks.Go(func() { t.end(t.announce(ctx)) })
+	tasks.Go(func() { t.end(t.keepHouse(ctx)) })
+	tasks.Go(func() { t.supervise(ctx) })
+	tasks.Wait()
+	err := context.Cause(ctx)
+	w.contentsLost = errors.Is(err, bus.ErrContentsLost)
+	return err
+}
+
+// begin fences the previous watcher before it reads the stream, so that what it reads stays true.
+func (t *term) begin(ctx context.Context, member *lease.Member) (err error) {
+	if t.slot, err = member.Slot(ctx); err != nil {
+		return err
+	}
+	if t.layout, err = t.prepareStream(ctx, member); err != nil {
+		return err
+	}
+	if t.writer, err = t.conn.Claim(ctx, t.layout, member.Check); err != nil {
+		return err
+	}
+	previous, err := t.conn.LastCatalog(ctx)
+	if err != nil && previous.Revision == 0 {
+		return err
+	}
+	t.catalog = newCatalog(t.Log, previous.Value)
+	return t.loadIndex(ctx)
+}
+
+func (w *Watcher) prepareStream(ctx context.Context, member *lease.Member) (bus.Layout, error) {
+	clusterID, adopt, err := w.checkStream(ctx)
+	if err == nil {
+		err = member.Check()
+	}
+	if err == nil && adopt {
+		// Comparing would publish a tombstone for every old object. An empty stream
+		// leaves them to the sweeps, which hold at an implausible number.
+		w.Log.Warn("Replacing another cluster's stream", zap.String("cluster", clusterID))
+		err = w.conn.DeleteEventStream(ctx)
+	}
+	if err == nil {
+		err = w.conn.EnsureEventStream(ctx, w.config.Streams, clusterID)
+	}
+	if err != nil {
+		return bus.Layout{}, err
+	}
+	layout, err := w.conn.Layout(ctx)
+	if err != nil {
+		return layout, err
+	}
+	claimed, err := w.conn.Claimed(ctx, layout)
+	if err != nil || layout.LastSeq == 0 || (claimed && !w.contentsLost) {
+		return layout, err
+	}
+	w.Log.Warn("The stream has lost messages, so every service will load it afresh")
+	if err := w.conn.Reincarnate(ctx); err != nil {
+		return layout, err
+	}
+	w.contentsLost = false
+	return w.conn.Layout(ctx)
+}
+
+// verifyCluster ends the term if the API server is not the stream's.
+func (t *term) verifyCluster(ctx context.Context) error {
+	id, err := kube.ClusterID(ctx, t.client.metadata)
+	if err == nil && id != t.layout.ClusterID {
+		err = otherCluster(t.layout.ClusterID, id)
+		t.end(err)
+	}
+	return err
+}
+
+// announce publishes the catalog and the heartbeat. It returns when the stream is no longer ours.
+func (t *term) announce(ctx context.Context) error {
+	announcer := bus.NewAnnouncer(t.writer)
+	defer t.Health.Report(partStatus, nil)
+	for subjects := uint64(0); backoff.Sleep(ctx, announceSpacing); {
+		pause := bus.HeartbeatInterval
+		// A watcher that cannot publish must look stale.
+		if t.catalog.isComplete() && !t.publisher.failing.Load() {
+			catalog := t.catalog.snapshot()
+			err := announcer.Announce(ctx, catalog)
+			if bus.IsFinal(err) || ctx.Err() != nil {
+				return err
+			}
+			if t.Health.Report(partStatus, err); err != nil {
+				pause = reconnect.Max
+			}
+			t.Health.Report(partResources, readiness(catalog))
+		}
+		if layout, err := t.conn.Layout(ctx); err == nil {
+			if layout.Subjects < subjects {
+				t.shrunk.Ring()
+			}
+			subjects = layout.Subjects
+		}
+		select {
+		case <-t.catalog.changed:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// readiness lets some resources fail, as the rest are served all the same.
+func readiness(catalog bus.Catalog) error {
+	var first error
+	for _, name := range slices.Sorted(maps.Keys(catalog.Resources)) {
+		if status := catalog.Resources[name]; status.Synced && !status.Gone {
+			return nil
+		}
+		first = cmp.Or(first, catalog.Check(name))
+	}
+	if first == nil {
+		return fmt.Errorf("nothing is being watched: %s", strings.Join(catalog.Problems, "; "))
+	}
+	return first
+}

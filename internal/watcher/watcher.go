@@ -1,0 +1,144 @@
+// Package watcher keeps the event stream equal to the cluster.
+//
+// Of a [Watcher]'s replicas one holds the lease and serves a term. It fences
+// its predecessor, reads an index of the stream, and runs a follower for each
+// resource that discovery selects. Followers list, then watch, and give the
+// publisher only what differs from the index.
+package watcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/backoff"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/internal/lease"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+)
+
+// The parts of a watcher that can make it unready.
+const (
+	partStartup   = "start-up"
+	partDiscovery = "discovery"
+	partResources = "resources"
+	partPublisher = "publisher"
+	partStatus    = "heartbeat"
+)
+
+var reconnect = backoff.Policy{First: 25 * time.Millisecond, Max: time.Second}
+
+// Watcher is one replica, active or standing by.
+type Watcher struct {
+	process.Process
+	config  Config
+	client  *client
+	conn    *bus.Conn
+	metrics *metrics
+
+	active atomic.Pointer[term]
+	// contentsLost tells a term why the one before ended.
+	contentsLost bool
+}
+
+// New checks the settings. It contacts nothing.
+func New(config Config, cluster *rest.Config, proc process.Process) (*Watcher, error) {
+	if err := config.normalize(); err != nil {
+		return nil, err
+	}
+	client, err := newClient(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	w := &Watcher{Process: proc, config: config, client: client}
+	w.metrics = newMetrics(w)
+	proc.Health.Pending(partStartup, "connecting")
+	return w, nil
+}
+
+// Run works until ctx ends. It fails only if the settings contradict the stream.
+func (w *Watcher) Run(ctx context.Context, conn *bus.Conn) (err error) {
+	w.conn = conn
+	ctx, refuse := context.WithCancel(ctx)
+	defer refuse()
+	reconnect.Loop(ctx, w.serve, func(cause error) {
+		if _, bad := errors.AsType[*process.SettingError](cause); bad {
+			err = cause
+			refuse()
+			return
+		}
+		w.Health.Report(partStartup, cause)
+	})
+	return err
+}
+
+// serve is one membership: it stands by until it gains the lease, and gives
+// that up again when its term ends, in case another replica is better placed.
+func (w *Watcher) serve(ctx context.Context) error {
+	if _, _, err := w.checkStream(ctx); err != nil {
+		return err
+	}
+	if err := w.conn.EnsureRecordStream(ctx, w.config.Streams); err != nil {
+		return err
+	}
+	member := lease.NewMember(w.conn, lease.Config{
+		Group: bus.WatcherGroup, Partitions: 1, Duration: w.config.LeaseDuration, Alone: w.config.Alone, Log: w.Log, Health: w.Health,
+	})
+	member.Accept()
+	w.Health.Report(partStartup, nil)
+
+	stay, leave := context.WithCancel(ctx)
+	var restorer sync.WaitGroup
+	restorer.Go(func() { w.restoreRecordStream(stay, member) })
+	defer restorer.Wait()
+	defer leave()
+
+	var ended error
+	err := member.Run(stay, func(held context.Context, _ int) {
+		if err := w.lead(held, member); held.Err() == nil {
+			ended = err
+			leave()
+		}
+	})
+	return errors.Join(ended, err)
+}
+
+// restoreRecordStream mends a wiped broker, on which no lease could be renewed or taken.
+func (w *Watcher) restoreRecordStream(ctx context.Context, member *lease.Member) {
+	for backoff.Sleep(ctx, reconnect.Max/2) {
+		if member.Check() != nil {
+			_ = w.conn.EnsureRecordStream(ctx, w.config.Streams) // The lease reports the outage.
+		}
+	}
+}
+
+// checkStream compares the stream, if there is one, with the settings and the
+// cluster. It reports whether the stream is another cluster's and is to be replaced.
+func (w *Watcher) checkStream(ctx context.Context) (clusterID string, adopt bool, err error) {
+	layout, layoutErr := w.conn.Layout(ctx)
+	if layoutErr == nil && layout.Partitions != w.config.Streams.Partitions {
+		return "", false, &process.SettingError{Message: fmt.Sprintf("--partitions is %d, but stream %s has %d",
+			w.config.Streams.Partitions, event.Stream, layout.Partitions)}
+	}
+	clusterID, err = kube.ClusterID(ctx, w.client.metadata)
+	switch {
+	case err != nil, errors.Is(layoutErr, bus.ErrNoStream):
+		return clusterID, false, err
+	case layoutErr != nil, layout.ClusterID == clusterID:
+		return clusterID, false, layoutErr
+	case w.config.AdoptCluster == clusterID:
+		return clusterID, true, nil
+	}
+	return clusterID, false, otherCluster(layout.ClusterID, clusterID)
+}
+
+func otherCluster(streams, ours string) error {
+	return fmt.Errorf("the stream describes cluster %s and the API server is %s: publishing nothing; if that is intended, pass --adopt-cluster=%[2]s", streams, ours)
+}

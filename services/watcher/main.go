@@ -1,0 +1,59 @@
+// The watcher publishes a cluster's state to the event stream.
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/internal/watcher"
+)
+
+const name = string(bus.WatcherGroup)
+
+type settings struct {
+	watcher watcher.Config
+	cluster kube.Options
+	broker  bus.Options
+}
+
+func main() {
+	var s settings
+	process.Main(process.Program{
+		Name:    name,
+		Summary: "Publishes a cluster's state to NATS JetStream. One replica is active and the others stand by.",
+		Flags:   s.addFlags,
+		Prepare: s.prepare,
+	})
+}
+
+func (s *settings) addFlags(flags *pflag.FlagSet) {
+	s.watcher.AddFlags(flags)
+	s.cluster.AddFlags(flags)
+	s.broker.AddFlags(flags)
+}
+
+func (s *settings) prepare(_ context.Context, proc process.Process) (func(context.Context) error, error) {
+	if err := s.broker.Validate(); err != nil {
+		return nil, err
+	}
+	cluster, err := s.cluster.Config(name)
+	if err != nil {
+		return nil, err
+	}
+	w, err := watcher.New(s.watcher, cluster, proc)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		conn, err := bus.Connect(s.broker, name, proc.Log, proc.Health)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return w.Run(ctx, conn)
+	}, nil
+}
