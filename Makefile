@@ -1,0 +1,68 @@
+# Everything but the race detector builds with one set of flags, so one cache serves.
+export CGO_ENABLED := 0
+
+MODULES := . sandbox examples/greeter
+PROGRAMS := ./services/... ./examples/greeter
+PARTS := bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/nats-server
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/switchyard-k8s/switchyard/internal/process.version=$(VERSION)
+
+# Go's race detector needs a C compiler. Without one the tests still run.
+RACE := $(if $(shell command -v $$(go env CC)),-race)
+RACE_ENV := $(if $(RACE),CGO_ENABLED=1)
+
+.PHONY: help build demo test lint tidy clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: $(PARTS) ## Put every program in bin/
+	@echo "Building Switchyard"
+	@go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS) ./sandbox/cmd/sandbox
+
+demo: build ## Run everything on a local cluster and show it working
+	@bin/sandbox demo
+
+test: build ## Run every module's tests
+	@$(if $(RACE),,echo "No C compiler found: testing without the race detector")
+	$(RACE_ENV) go build $(RACE) -o bin/race/ $(PROGRAMS)
+	$(RACE_ENV) go test $(RACE) -count=1 -p 1 -timeout 40m work
+
+lint: bin/golangci-lint ## Check formatting, types, lints and go.mod files
+	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); \
+		test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	@set -e; export GOWORK=off; for module in $(MODULES); do \
+		echo "Checking $$module"; \
+		(cd $$module && go mod tidy -diff && go build -o /dev/null ./... && go vet ./... && $(CURDIR)/bin/golangci-lint run ./...); \
+	done
+	@cd sandbox/parts && GOWORK=off go mod tidy -diff
+
+tidy: ## Update the go.mod files
+	@set -e; for module in $(MODULES) sandbox/parts; do (cd $$module && GOWORK=off go mod tidy); done
+
+clean: ## Remove what was built
+	rm -rf bin
+
+bin/golangci-lint: Makefile
+	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
+
+# The API server reports version 0.0.0 unless the linker sets it.
+KUBE_VERSION = $(shell cd sandbox/parts && GOWORK=off go list -m -f '{{.Version}}' k8s.io/kubernetes)
+KUBE_LDFLAGS = $(addprefix -X k8s.io/component-base/version., \
+	gitVersion=$(KUBE_VERSION) gitMajor=1 gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION))))
+
+bin/etcd: PACKAGE := go.etcd.io/etcd/server/v3
+bin/kube-apiserver: PACKAGE := k8s.io/kubernetes/cmd/kube-apiserver
+bin/kube-controller-manager: PACKAGE := k8s.io/kubernetes/cmd/kube-controller-manager
+bin/nats-server: PACKAGE := github.com/nats-io/nats-server/v2
+
+$(PARTS): sandbox/parts/go.mod
+	@echo "Building $(@F) from source. A first build of all four servers takes about 7 minutes on 2 cores."
+	@cd sandbox/parts && { GOWORK=off go build -v -ldflags '-s -w $(KUBE_LDFLAGS)' -o $(CURDIR)/$@ $(PACKAGE) 2>&1 || echo FAILED; } | awk ' \
+		/^FAILED$$/ { exit 1 } \
+		/^go: downloading / { if (++modules % 25 == 0) print "  " modules " modules downloaded"; fflush(); next } \
+		/^[^ :]+$$/ { if (++packages % 100 == 0) print "  " packages " packages compiled"; fflush(); next } \
+		{ print }'
+	@touch $@

@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/notify"
+	"github.com/switchyard-k8s/switchyard/internal/queue"
+)
+
+const (
+	stuckToken = "stuck."
+	wakeToken  = "wake."
+
+	maxErrorBytes = 2048
+	// clearedTTL gives every replica time to see that a record was cleared.
+	clearedTTL = 10 * time.Minute
+	flushLimit = 2 * time.Second
+)
+
+// StuckKey is a record of the stuck list. A wake-up holds only the key.
+type StuckKey struct {
+	Key       event.Key `json:"key"`
+	Error     string    `json:"error,omitempty"`
+	Permanent bool      `json:"permanent,omitempty"`
+	Attempts  int       `json:"attempts,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+	NextRetry time.Time `json:"nextRetry,omitzero"`
+	// Cleared marks a record that no longer holds and is about to expire.
+	Cleared bool `json:"cleared,omitempty"`
+}
+
+// ledger is the work that a service must remember beyond its cursors: stuck
+// keys and wake-ups. Each replica mirrors all of it and acts on its own share.
+type ledger struct {
+	session *session
+	// position is the sequence that the mirror has reached, or nil until it is loaded.
+	position notify.Value[*uint64]
+	// unwritten is the size of the outbox, including the write in flight.
+	unwritten notify.Value[int]
+
+	mu     sync.Mutex
+	mirror map[string]bus.Record[StuckKey]
+	// outbox holds the newest unwritten record of each subject, with the revision to expect.
+	outbox map[string]bus.Record[StuckKey]
+}
+
+func newLedger(s *session) *ledger {
+	return &ledger{session: s, mirror: map[string]bus.Record[StuckKey]{}, outbox: map[string]bus.Record[StuckKey]{}}
+}
+
+func (l *ledger) subject(token string, key event.Key) string {
+	sum := sha256.Sum256([]byte(string(key.Resource) + "\x00" + key.Namespace + "\x00" + key.Name))
+	return l.session.group.WorkPrefix() + token + hex.EncodeToString(sum[:16])
+}
+
+func (l *ledger) listStuck(stuck StuckKey) {
+	if len(stuck.Error) > maxErrorBytes {
+		stuck.Error = strings.ToValidUTF8(stuck.Error[:maxErrorBytes], "") + "…"
+	}
+	l.post(stuckToken, stuck, bus.AnyRevision)
+}
+
+func (l *ledger) clearStuck(key event.Key) {
+	l.post(stuckToken, StuckKey{Key: key, Cleared: true}, bus.AnyRevision)
+}
+
+func (l *ledger) wakeSoon(key event.Key) { l.post(wakeToken, StuckKey{Key: key}, bus.AnyRevision) }
+
+func (l *ledger) wakeNow(ctx context.Context, key event.Key) error {
+	_, err := bus.Put(ctx, l.session.conn, l.subject(wakeToken, key), StuckKey{Key: key}, bus.AnyRevision, 0)
+	return err
+}
+
+// clearWake leaves a wake-up that is newer than the one that was served.
+func (l *ledger) clearWake(key event.Key, served bus.Revision) {
+	l.post(wakeToken, StuckKey{Key: key, Cleared: true}, served)
+}
+
+func (l *ledger) post(token string, value StuckKey, expect bus.Revision) {
+	subject := l.subject(token, value.Key)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if waiting, ok := l.outbox[subject]; ok && waiting.Revision > expect {
+		return // It is the newer wake-up.
+	}
+	l.outbox[subject] = bus.Record[StuckKey]{Value: value, Revision: expect, Stored: time.Now()}
+	l.unwritten.Store(len(l.outbox))
+}
+
+// write empties the outbox in the background, so that no worker waits for the broker.
+func (l *ledger) write(ctx context.Context) {
+	reconnect.Loop(ctx, func(ctx context.Context) error {
+		for {
+			if _, err := l.unwritten.Await(ctx, func(n int) bool { return n > 0 }); err != nil {
+				return err
+			}
+			l.mu.Lock()
+			round := maps.Clone(l.outbox)
+			l.mu.Unlock()
+			for subject, record := range round {
+				if err := l.put(ctx, subject, record); err != nil {
+					return err
+				}
+			}
+			l.session.health.Report(partLedger, nil)
+		}
+	}, func(err error) { l.session.report(partLedger, err) })
+}
+
+func (l *ledger) put(ctx context.Context, subject string, record bus.Record[StuckKey]) error {
+	var ttl time.Duration
+	if record.Value.Cleared {
+		ttl = clearedTTL
+	}
+	if _, err := bus.Put(ctx, l.session.conn, subject, record.Value, record.Revision, ttl); err != nil && !errors.Is(err, bus.ErrConflict) {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.outbox[subject] == record {
+		delete(l.outbox, subject)
+		l.unwritten.Store(len(l.outbox))
+	}
+	return nil
+}
+
+// flush gives the outbox a moment to empty. The next owner's reconciles correct what is left.
+func (l *ledger) flush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, flushLimit)
+	defer cancel()
+	_, _ = l.unwritten.Await(ctx, func(n int) bool { return n == 0 })
+}
+
+func (l *ledger) feed(slot int) bus.Feed {
+	group := l.session.group
+	return bus.Feed{Stream: bus.RecordStream, Consumer: group.Follower(slot), Filters: []string{group.WorkPrefix() + ">"}}
+}
+
+func (l *ledger) follow(ctx context.Context) {
+	s := l.session
+	slot, err := s.member.Slot(ctx)
+	if err != nil {
+		return
+	}
+	reconnect.Loop(ctx, func(ctx context.Context) error {
+		return s.conn.Follow(ctx, l.feed(slot), l.receive, func(position uint64) error {
+			l.position.Store(&position)
+			if l.unwritten.Load() == 0 {
+				s.health.Report(partLedger, nil)
+			}
+			return nil
+		})
+	}, func(err error) { s.report(partLedger, err) })
+}
+
+func (l *ledger) awaitLoaded(ctx context.Context) error {
+	_, err := l.position.Await(ctx, func(position *uint64) bool { return position != nil })
+	return err
+}
+
+func (l *ledger) receive(msg bus.Message) {
+	value, err := bus.DecodeRecord[StuckKey](msg)
+	if err != nil {
+		l.session.reportMalformed(msg, err)
+		return
+	}
+	record := bus.Record[StuckKey]{Value: value, Revision: bus.Revision(msg.Seq)}
+	l.mu.Lock()
+	isNews := record.Revision > l.mirror[msg.Subject].Revision
+	if value.Cleared {
+		delete(l.mirror, msg.Subject)
+	} else {
+		l.mirror[msg.Subject] = record
+	}
+	l.mu.Unlock()
+	if p := l.session.partitionOf(value.Key); p != nil && isNews && !value.Cleared {
+		l.apply(p, msg.Subject, record)
+	}
+}
+
+// resume gives a partition that was just loaded its share of the ledger.
+func (l *ledger) resume(p *partition) {
+	l.mu.Lock()
+	mirror := maps.Clone(l.mirror)
+	l.mu.Unlock()
+	for subject, record := range mirror {
+		if record.Value.Key.Partition(l.session.layout.Partitions) == p.index {
+			l.apply(p, subject, record)
+		}
+	}
+}
+
+func (l *ledger) apply(p *partition, subject string, record bus.Record[StuckKey]) {
+	if strings.HasPrefix(subject, l.session.group.WorkPrefix()+wakeToken) {
+		p.trigger(record.Value.Key, queue.Fresh, debt{wake: record.Revision})
+	} else {
+		p.adoptStuck(record.Value)
+	}
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/backoff"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+)
+
+const checkInterval = 10 * time.Second
+
+// statusPoll is quick after a change, as more tend to follow, and then settles.
+var statusPoll = backoff.Policy{First: 25 * time.Millisecond, Max: bus.HeartbeatInterval}
+
+var errBeyondEnd = errors.New("a consumer is past the end of the stream: it was reset too far, or the broker lost messages")
+
+// monitor follows the stream's layout and the watcher's status. It returns
+// when the session's caches are void.
+func (s *session) monitor(ctx context.Context) error {
+	for unchanged := 1; ; unchanged++ {
+		furthest := s.furthest.Load()
+		layout, err := s.conn.Layout(ctx)
+		switch {
+		case errors.Is(err, bus.ErrNoStream):
+			return err
+		case err != nil:
+		case layout.Incarnation != s.layout.Incarnation:
+			return bus.ErrReincarnated
+		case layout.LastSeq < furthest:
+			return errBeyondEnd
+		default:
+			previous := s.status.Load().Revision
+			if err = s.readStatus(ctx, layout); s.status.Load().Revision != previous {
+				unchanged = 1
+			}
+		}
+		if ctx.Err() == nil {
+			s.health.Report(partStream, err)
+		}
+		if !backoff.Sleep(ctx, statusPoll.Delay(unchanged)) {
+			return nil
+		}
+	}
+}
+
+func (s *session) readStatus(ctx context.Context, layout bus.Layout) error {
+	status, err := s.conn.Status(ctx, layout, s.status.Load())
+	if err != nil {
+		return err
+	}
+	s.status.Store(status)
+	s.metrics.observeStatus(status, s.Resources())
+	problem := status.Err()
+	if problem == nil {
+		problem = checkResources(status.Catalog, s.Resources())
+	}
+	s.health.Report(partWatcher, problem)
+	return nil
+}
+
+// checkResources says why any of the named resources is not synced. A service
+// that takes all resources is not held up by some of them.
+func checkResources(catalog bus.Catalog, resources []event.Resource) error {
+	var problems []error
+	for _, resource := range resources {
+		if resource != event.AllResources {
+			problems = append(problems, catalog.Check(resource))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// report tells the board of a failed read, unless the broker's own entry says
+// it all or reading again at once mends it.
+func (s *session) report(part string, err error) {
+	if errors.Is(err, bus.ErrDisconnected) || errors.Is(err, bus.ErrGap) {
+		s.log.Debug(fmt.Sprintf("Reading %s again: %v", part, err))
+		return
+	}
+	s.health.Report(part, err)
+}
+
+// startChecks runs the service's own conditions of readiness.
+func (e *Engine) startChecks(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var checkers sync.WaitGroup
+	for name, check := range e.checks {
+		e.config.Health.Pending(name, "not checked yet")
+		checkers.Go(func() {
+			for failures := 0; ; {
+				pause := checkInterval
+				err := e.call(ctx, checkInterval, check)
+				if ctx.Err() != nil {
+					return
+				}
+				if e.config.Health.Report(name, err); err != nil {
+					failures++
+					pause = backoff.Policy{First: time.Second / 4, Max: checkInterval}.Delay(failures)
+				}
+				backoff.Sleep(ctx, pause)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		checkers.Wait()
+	}
+}

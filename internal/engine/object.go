@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"fmt"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+)
+
+// State says what is known of an object's existence.
+type State int
+
+// The states, as package reconcile documents them.
+const (
+	Unknown State = iota
+	Present
+	Absent
+)
+
+// Object is the latest word on one key.
+type Object struct {
+	Key   event.Key
+	State State
+	UID   string
+	// JSON is the current or last known object, or nil. It must not be changed.
+	JSON []byte
+
+	seq uint64
+}
+
+// decode reads a message. One that it cannot read is reported and makes its
+// object unknown, since it supersedes what we had. If not even the key can be
+// told, ok is false.
+func (s *session) decode(msg bus.Message) (object Object, ok bool) {
+	e, err := msg.Event()
+	if err == nil && e.Key.Subject(s.layout.Partitions) != msg.Subject {
+		e, err = event.Event{}, fmt.Errorf("%s is not the subject of %s", msg.Subject, e.Key)
+	}
+	if err != nil {
+		s.reportMalformed(msg, err)
+		return Object{Key: e.Key, seq: msg.Seq}, e.Key.Subject(s.layout.Partitions) == msg.Subject
+	}
+	object = Object{Key: e.Key, UID: e.UID, JSON: e.Object, seq: msg.Seq}
+	switch e.Change {
+	case event.Upsert:
+		object.State = Present
+	case event.Delete:
+		object.State = Absent
+	case event.OutOfScope:
+		object.State = Unknown
+	}
+	return object, true
+}
+
+func (s *session) reportMalformed(msg bus.Message, err error) {
+	s.metrics.malformed.Inc()
+	s.log.Error("Skipping a message that cannot be used", zap.String("subject", msg.Subject), zap.Uint64("sequence", msg.Seq), zap.Error(err))
+}
+
+func validateResource(resource event.Resource) error {
+	if resource != event.AllResources && len(validation.IsDNS1123Subdomain(string(resource))) > 0 {
+		return fmt.Errorf("resource %q must be a lower-case plural with its group, such as nodes or deployments.apps", resource)
+	}
+	return nil
+}

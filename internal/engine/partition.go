@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/queue"
+)
+
+const (
+	// handoverGrace is how long running reconciles may delay the partition's
+	// other keys at a handover. The next owner repeats those that are cut off.
+	handoverGrace = 2 * time.Second
+	// dryRunCursorExpiry clears away the cursors of a dry run that has ended.
+	dryRunCursorExpiry = time.Hour
+)
+
+var errHandover = errors.New("the partition is moving to another replica")
+
+// partition is one spell of owning a partition.
+type partition struct {
+	session *session
+	index   int
+	// ctx is the parent of every reconcile's context.
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	objects map[event.Key]Object
+	// position says that objects reflects every message up to this sequence.
+	position uint64
+	tasks    map[event.Key]*task
+	// open is set from the first load until the handover begins.
+	open bool
+	// loaded is set once the first load has queued all of its keys.
+	loaded bool
+}
+
+func newPartition(work context.Context, s *session, index int) *partition {
+	p := &partition{session: s, index: index, objects: map[event.Key]Object{}, tasks: map[event.Key]*task{}}
+	p.ctx, p.cancel = context.WithCancelCause(work)
+	return p
+}
+
+// hold feeds the partition's keys to the queue until ctx ends, and returns
+// once none of them is running.
+func (p *partition) hold(ctx context.Context) {
+	s := p.session
+	s.log.Debug("Gained a partition", zap.Int("partition", p.index))
+	s.partitions[p.index].Store(p)
+	reconnect.Loop(ctx, p.consume, func(err error) { s.report(p.part(), err) })
+
+	p.mu.Lock()
+	p.open = false
+	p.mu.Unlock()
+	s.batcher.hurry()
+	cutOff := time.AfterFunc(handoverGrace, func() { p.cancel(errHandover) })
+	p.running.Wait()
+	cutOff.Stop()
+	p.cancel(errHandover)
+	s.partitions[p.index].Store(nil)
+	s.health.Report(p.part(), nil)
+	s.log.Debug("Released a partition", zap.Int("partition", p.index))
+}
+
+func (p *partition) part() string { return "partition " + strconv.Itoa(p.index) }
+
+func (p *partition) feed() bus.Feed {
+	s := p.session
+	return s.eventFeed(s.group.Loader(p.index), s.resources, p.index)
+}
+
+// consume loads the partition and follows its cursor. Whatever interrupts it,
+// be it a lost delivery, a lapsed lease or a replay, the cure is to call it again.
+func (p *partition) consume(ctx context.Context) error {
+	s := p.session
+	if err := s.member.Await(ctx); err != nil {
+		return err
+	}
+	ctx, release := s.member.Guard(ctx)
+	defer release()
+
+	feed := p.feed()
+	cursor := bus.Cursor{Name: s.group.Cursor(p.index), Filters: feed.Filters}
+	if s.config.DryRun {
+		cursor.Expiry = dryRunCursorExpiry
+	}
+	// Rewinding comes first, so that the load covers all that the cursor skips.
+	err := s.conn.Rewind(ctx, cursor)
+	if err == nil {
+		err = p.load(ctx, feed)
+	}
+	if err == nil {
+		s.health.Report(p.part(), nil)
+		err = s.conn.Consume(ctx, cursor, p.receive, s.reached)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (p *partition) load(ctx context.Context, feed bus.Feed) error {
+	s := p.session
+	loaded := map[event.Key]Object{}
+	position, err := s.conn.Load(ctx, feed, func(msg bus.Message) {
+		if object, ok := s.decode(msg); ok {
+			loaded[object.Key] = object
+		}
+	})
+	if err != nil {
+		return err
+	}
+	// The previous owner may have acted on newer views than ours.
+	if err := s.related.catchUp(ctx); err != nil {
+		return err
+	}
+
+	p.install(loaded, position)
+	for _, key := range s.related.keysIn(p.index) {
+		p.trigger(key, queue.Backlog, debt{})
+	}
+	s.ledger.resume(p)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.loaded {
+		p.loaded = true
+		s.sweepDue.Ring()
+	}
+	return nil
+}
+
+// install replaces the cache, and queues the keys for which that is news.
+func (p *partition) install(loaded map[event.Key]Object, position uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open = true
+	p.position = max(p.position, position)
+	maps.DeleteFunc(p.objects, func(key event.Key, cached Object) bool {
+		_, stillThere := loaded[key]
+		return !stillThere && cached.State != Absent
+	})
+	for key, object := range loaded {
+		if object.seq > p.objects[key].seq {
+			p.objects[key] = object
+			p.triggerLocked(key, queue.Backlog, debt{})
+		}
+	}
+}
+
+// receive queues a message's key. Only a message beyond all that we have seen
+// changes the cache, so a redelivery or replay never applies an older state.
+func (p *partition) receive(msg bus.Message) {
+	s := p.session
+	object, ok := s.decode(msg)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fresh := msg.Seq > p.position
+	p.position = max(p.position, msg.Seq)
+	if !ok {
+		s.conn.Ack(msg.Receipt)
+		return
+	}
+	lane := queue.Missed
+	if fresh {
+		lane, p.objects[object.Key] = queue.Fresh, object
+	}
+	p.triggerLocked(object.Key, lane, debtFor(msg))
+}
+
+func (p *partition) lookup(key event.Key) Object {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	object := p.objects[key]
+	object.Key = key
+	return object
+}
+
+func (p *partition) isOpen() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open
+}
+
+// declareAbsent stands in for a tombstone, unless a message has come meanwhile.
+func (p *partition) declareAbsent(key event.Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, known := p.objects[key]; !known && p.open {
+		p.objects[key] = Object{Key: key, State: Absent}
+		p.triggerLocked(key, queue.Backlog, debt{})
+	}
+}
+
+// resync queues every key that the partition knows of.
+func (p *partition) resync() {
+	related := p.session.related.keysIn(p.index)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key := range p.objects {
+		p.triggerLocked(key, queue.Backlog, debt{})
+	}
+	for _, key := range related {
+		p.triggerLocked(key, queue.Backlog, debt{})
+	}
+}

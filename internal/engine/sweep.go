@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/backoff"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/queue"
+)
+
+const (
+	// A sweep holds when its orphans are more than this many and more than this share.
+	plausibleOrphans = 3
+	plausibleShare   = 0.25
+
+	// sweepSettling lets partitions that arrive together share a sweep.
+	sweepSettling = 500 * time.Millisecond
+)
+
+// Sweep compares the service's target with the cluster.
+type Sweep struct {
+	Period          time.Duration
+	AllowMassDelete bool
+	// List returns the keys for which the target holds something.
+	List func(context.Context) ([]event.Key, error)
+}
+
+// SetSweep declares the service's sweep.
+func (e *Engine) SetSweep(sweep Sweep) { e.sweep = &sweep }
+
+func (s *session) sweepPeriodically(ctx context.Context) {
+	if s.sweep == nil || s.config.ManualSweeps {
+		return
+	}
+	retry := backoff.Policy{First: time.Second, Max: min(time.Minute, s.sweep.Period)}
+	for {
+		select {
+		case <-s.sweepDue:
+		case <-time.After(s.sweep.Period):
+		case <-ctx.Done():
+			return
+		}
+		backoff.Sleep(ctx, sweepSettling)
+		select {
+		case <-s.sweepDue:
+		default:
+		}
+		_ = retry.Retry(ctx, s.sweepOnce, func(err error) { // It fails only when ctx ends.
+			s.metrics.sweepErrors.Inc()
+			s.log.Warn("Sweep failed", zap.Error(err))
+		})
+	}
+}
+
+// sweepOnce queues every key of ours, and declares the orphans among them absent.
+func (s *session) sweepOnce(ctx context.Context) error {
+	if len(s.owned()) == 0 {
+		return nil
+	}
+	// After a wiped broker or a restart of the watcher, a sweep that ran before
+	// the lists are done could prune nothing until the next period.
+	settled, cancel := context.WithTimeout(ctx, min(time.Minute, s.sweep.Period))
+	defer cancel()
+	_, _ = s.status.Await(settled, func(status bus.Status) bool { return status.Err() == nil && !status.Catalog.Listing() })
+
+	var found []event.Key
+	err := s.callAsOwner(withLogger(ctx, s.log), max(s.config.Timeout, s.sweep.Period), func(ctx context.Context) (err error) {
+		found, err = s.sweep.List(ctx)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("list the target: %w", err)
+	}
+	for _, p := range s.owned() {
+		p.resync()
+	}
+	held := 0
+	if slices.ContainsFunc(found, s.isUnaccountedFor) {
+		if held, err = s.prune(ctx, found); err != nil {
+			return err
+		}
+	}
+	s.metrics.heldDeletes.Set(float64(held))
+	s.metrics.lastSweep.SetToCurrentTime()
+	return nil
+}
+
+// isUnaccountedFor reports whether a key is ours and no object explains it.
+func (s *session) isUnaccountedFor(key event.Key) bool {
+	p := s.partitionOf(key)
+	switch {
+	case p == nil:
+		return false
+	case s.watches(key.Resource):
+		return p.lookup(key).seq == 0
+	}
+	return !s.related.refersTo(key)
+}
+
+// prune judges the keys of all partitions, so that whether a sweep holds does
+// not depend on how they are shared out. It returns how many deletes it held.
+func (s *session) prune(ctx context.Context, found []event.Key) (held int, err error) {
+	catalog, err := s.freshCatalog(ctx)
+	if err != nil {
+		return 0, err
+	}
+	changes, err := s.census(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.related.catchUp(ctx); err != nil {
+		return 0, err
+	}
+	// A stream that was emptied, and that the watcher has yet to notice, proves nothing.
+	if claimed, err := s.conn.Claimed(ctx, s.layout); !claimed {
+		return 0, cmp.Or(err, bus.ErrContentsLost)
+	}
+
+	deleted, orphans := map[event.Key]bool{}, map[event.Key]bool{}
+	all := map[event.Key]bool{}
+	for _, key := range found {
+		all[key] = true
+		switch change, onStream := changes[key.Subject(s.layout.Partitions)]; {
+		case change == event.Delete:
+			deleted[key] = true
+		case !onStream && s.wouldKnowOf(catalog, key):
+			orphans[key] = true
+		}
+	}
+	if !s.sweep.AllowMassDelete && len(orphans) > plausibleOrphans && float64(len(orphans)) > plausibleShare*float64(len(all)) {
+		s.log.Error("Holding the sweep's deletes: implausibly much of the target belongs to no object",
+			zap.Int("orphans", len(orphans)), zap.Int("total", len(all)))
+		held, orphans = len(orphans), nil
+	}
+	for key := range all {
+		switch p := s.partitionOf(key); {
+		case p == nil, !deleted[key] && !orphans[key]:
+		case s.watches(key.Resource):
+			p.declareAbsent(key)
+		default:
+			p.trigger(key, queue.Backlog, debt{})
+		}
+	}
+	return held, nil
+}
+
+// wouldKnowOf reports whether the stream's silence about a key proves that nothing stands behind it.
+func (s *session) wouldKnowOf(catalog bus.Catalog, key event.Key) bool {
+	if s.watches(key.Resource) {
+		return catalog.Check(key.Resource) == nil && catalog.Resources[key.Resource].Scope.Covers(key.Namespace)
+	}
+	// Any related object might map to a key that is no object's. The one field
+	// selector, on the type of Secrets, hides none that a service could use.
+	for _, view := range s.views {
+		scope := catalog.Resources[view.resource].Scope
+		if catalog.Check(view.resource) != nil || scope.LabelSelector != "" || len(scope.Namespaces)+len(scope.ExcludedNamespaces) > 0 {
+			return false
+		}
+	}
+	return len(s.views) > 0 && !s.related.refersTo(key)
+}
+
+func (s *session) freshCatalog(ctx context.Context) (bus.Catalog, error) {
+	layout, err := s.conn.Layout(ctx)
+	if err != nil {
+		return bus.Catalog{}, err
+	}
+	status, err := s.conn.Status(ctx, layout, s.status.Load())
+	if err == nil {
+		err = status.Err()
+	}
+	return status.Catalog, err
+}
+
+// census returns the last change of every subject of the watched resources.
+func (s *session) census(ctx context.Context) (map[string]event.Change, error) {
+	slot, err := s.member.Slot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	feed := s.eventFeed(s.group.Census(slot), s.resources, event.AllPartitions)
+	feed.HeadersOnly = true
+	changes := map[string]event.Change{}
+	_, err = s.conn.Load(ctx, feed, func(msg bus.Message) {
+		changes[msg.Subject] = ""
+		if msg.Header.Get(event.HeaderFormat) == event.Format {
+			changes[msg.Subject] = event.Change(msg.Header.Get(event.HeaderChange))
+		}
+	})
+	return changes, err
+}

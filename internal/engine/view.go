@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/switchyard-k8s/switchyard/event"
+)
+
+// View is a declared read-only copy of one resource, across all partitions.
+type View struct {
+	engine   *Engine
+	resource event.Resource
+	describe func(json []byte) (Description, error)
+}
+
+// Description is what a service derives from one version of a related object.
+type Description struct {
+	// Keys are woken when the object changes.
+	Keys []event.Key
+	// Terms are what the object can be found by.
+	Terms []Term
+}
+
+// Term is a value in one of a view's indexes.
+type Term struct {
+	Index int
+	Value string
+}
+
+// AddView declares a view.
+func (e *Engine) AddView(resource event.Resource, describe func(json []byte) (Description, error)) *View {
+	view := &View{engine: e, resource: resource, describe: describe}
+	e.views = append(e.views, view)
+	return view
+}
+
+// Get returns one object. One of which the stream says nothing is absent only
+// if the watcher has listed all of its namespace.
+func (v *View) Get(namespace, name string) Object {
+	object := Object{Key: event.Key{Resource: v.resource, Namespace: namespace, Name: name}}
+	v.read(func(c *viewCache) {
+		if entry, known := c.entries[object.Key]; known {
+			object = entry.Object
+		} else if c.scope != nil && c.scope.Covers(namespace) {
+			object.State = Absent
+		}
+	})
+	return object
+}
+
+// List returns the objects that are not known to be absent, in order of their keys.
+func (v *View) List() (objects []Object) {
+	v.read(func(c *viewCache) {
+		for _, entry := range c.entries {
+			if entry.State != Absent {
+				objects = append(objects, entry.Object)
+			}
+		}
+	})
+	return sortObjects(objects)
+}
+
+// Find is List for the objects that have the term.
+func (v *View) Find(term Term) (objects []Object) {
+	v.read(func(c *viewCache) {
+		for key := range c.index[term] {
+			objects = append(objects, c.entries[key].Object)
+		}
+	})
+	return sortObjects(objects)
+}
+
+func (v *View) read(f func(*viewCache)) {
+	if s := v.engine.session.Load(); s != nil {
+		s.related.mu.RLock()
+		defer s.related.mu.RUnlock()
+		f(s.related.caches[v])
+	}
+}
+
+func sortObjects(objects []Object) []Object {
+	slices.SortFunc(objects, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Key.Name, b.Key.Name))
+	})
+	return objects
+}

@@ -1,0 +1,165 @@
+// Package reconciletest runs a [reconcile.Service] in a test, on the real
+// engine and an in-memory broker. The test plays the watcher, so no cluster is needed.
+package reconciletest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/bus/bustest"
+	"github.com/switchyard-k8s/switchyard/internal/embedded"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+)
+
+// patience bounds a wait that only a bug makes long.
+const patience = time.Minute
+
+// Options adjust a kit. The zero value is usable.
+type Options struct {
+	// Args are the service's own flags.
+	Args []string
+	// DryRun is what the service's Runtime reports.
+	DryRun bool
+	// RESTConfig is what the service's Runtime returns. When left unset, asking for it fails.
+	RESTConfig *rest.Config
+}
+
+// Kit is a running service. Its methods fail the test on any trouble of their own.
+type Kit struct {
+	t       testing.TB
+	engine  *engine.Engine
+	watcher *bustest.Watcher
+	metrics *prometheus.Registry
+}
+
+// Start runs the service on an empty cluster until the test ends.
+func Start(t testing.TB, service reconcile.Service, options Options) *Kit {
+	t.Helper()
+	proc := process.New(zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel)))
+	e, err := setUp(t.Context(), service, options, proc)
+	if err != nil {
+		t.Fatalf("set up %s: %v", service.Name, err)
+	}
+	broker, stop, err := embedded.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stop)
+	kit := &Kit{t: t, engine: e, metrics: proc.Metrics, watcher: bustest.NewWatcher(t, broker, embedded.Streams)}
+	kit.watcher.Sync(slices.DeleteFunc(e.Resources(), func(r event.Resource) bool { return r == event.AllResources })...)
+
+	conn, err := bus.Connect(broker, service.Name, proc.Log, proc.Health)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() { e.Run(t.Context(), conn) })
+	t.Cleanup(func() {
+		running.Wait()
+		conn.Close()
+	})
+	kit.Settle()
+	return kit
+}
+
+func setUp(ctx context.Context, service reconcile.Service, options Options, proc process.Process) (*engine.Engine, error) {
+	flags := pflag.NewFlagSet(service.Name, pflag.ContinueOnError)
+	if service.Flags != nil {
+		service.Flags(flags)
+	}
+	if err := flags.Parse(options.Args); err != nil {
+		return nil, err
+	}
+	e, err := engine.New(engine.Config{
+		Process: proc, Service: service.Name, DryRun: options.DryRun, Workers: 4, Timeout: patience,
+		Backoff: engine.DefaultBackoff, LeaseDuration: patience, Alone: true, SkipClusterCheck: true, ManualSweeps: true,
+		LoadRESTConfig: func() (*rest.Config, error) {
+			if options.RESTConfig == nil {
+				return nil, errors.New("the service uses the API server: set Options.RESTConfig")
+			}
+			return rest.CopyConfig(options.RESTConfig), nil
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	reconciler, err := service.Setup(ctx, (*reconcile.Runtime)(e))
+	if err != nil {
+		return nil, err
+	}
+	return e, e.SetReconciler(reconciler.Reconcile)
+}
+
+// Apply announces that the object was created or changed.
+func (k *Kit) Apply(resource event.Resource, object metav1.Object) {
+	k.t.Helper()
+	k.publish(resource, event.Upsert, object)
+}
+
+// Delete announces that the object was deleted.
+func (k *Kit) Delete(resource event.Resource, object metav1.Object) {
+	k.t.Helper()
+	k.publish(resource, event.Delete, object)
+}
+
+// Hide announces that the object left the watcher's scope.
+func (k *Kit) Hide(resource event.Resource, object metav1.Object) {
+	k.t.Helper()
+	k.publish(resource, event.OutOfScope, object)
+}
+
+func (k *Kit) publish(resource event.Resource, change event.Change, object metav1.Object) {
+	k.t.Helper()
+	data, err := json.Marshal(object)
+	if err != nil {
+		k.t.Fatal(err)
+	}
+	k.watcher.Publish(event.Event{
+		Key:    event.Key{Resource: resource, Namespace: object.GetNamespace(), Name: object.GetName()},
+		Change: change, UID: string(object.GetUID()), ResourceVersion: object.GetResourceVersion(), Object: data,
+	})
+	k.watcher.Sync(resource)
+}
+
+// Settle waits until everything announced has been reconciled and its batch
+// finished. It waits for no backoff and no [reconcile.After]. It returns the
+// keys whose last attempt failed.
+func (k *Kit) Settle() reconcile.KeyErrors {
+	k.t.Helper()
+	ctx, cancel := context.WithTimeout(k.t.Context(), patience)
+	defer cancel()
+	failures, err := k.engine.Settle(ctx)
+	if err != nil {
+		k.t.Fatalf("the service did not settle: %v", err)
+	}
+	return failures
+}
+
+// Sweep runs the service's sweep now, and then settles.
+func (k *Kit) Sweep() reconcile.KeyErrors {
+	k.t.Helper()
+	k.Settle()
+	if err := k.engine.SweepNow(k.t.Context()); err != nil {
+		k.t.Fatalf("sweep: %v", err)
+	}
+	return k.Settle()
+}
+
+// Metrics returns what the service would serve on /metrics.
+func (k *Kit) Metrics() prometheus.Gatherer { return k.metrics }

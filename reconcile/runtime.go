@@ -1,0 +1,102 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	"k8s.io/client-go/rest"
+
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+)
+
+const defaultSweepPeriod = 10 * time.Minute
+
+// Runtime is a service's handle on the library. Methods that declare something
+// may be called only during Setup.
+type Runtime engine.Engine
+
+func (r *Runtime) engine() *engine.Engine { return (*engine.Engine)(r) }
+
+// DryRun reports whether the service must log its changes rather than make them.
+func (r *Runtime) DryRun() bool { return r.engine().DryRun() }
+
+// Logger returns the process's logger.
+func (r *Runtime) Logger() *zap.Logger { return r.engine().Log() }
+
+// Metrics returns the registry behind /metrics.
+func (r *Runtime) Metrics() prometheus.Registerer { return r.engine().Metrics() }
+
+// RESTConfig declares that the service uses the API server, and returns the
+// configuration for its clients. In a dry run they refuse to write.
+//
+// The service then works only while that server is the cluster which the stream
+// describes. To tell, it needs permission to get the namespace kube-system.
+func (r *Runtime) RESTConfig() (*rest.Config, error) { return r.engine().RESTConfig() }
+
+// ClusterID returns, during a reconcile, batch or sweep, the UID of the
+// cluster's kube-system namespace. Record it in the target, and refuse a target
+// that records another.
+func (r *Runtime) ClusterID() string { return r.engine().ClusterID() }
+
+// Wake asks whichever replica owns the key to reconcile it. Once it has
+// returned nil, the request survives any restart.
+func (r *Runtime) Wake(ctx context.Context, key Key) error { return r.engine().Wake(ctx, key) }
+
+// ReadyWhen declares a check, usually of the target, that runs every ten
+// seconds. While it fails the replica is unready, and works on.
+func (r *Runtime) ReadyWhen(name string, check func(context.Context) error) {
+	r.engine().AddCheck(name, check)
+}
+
+// Sweep repairs what no event announces: edits of the target, and leftovers of
+// objects whose tombstones are gone.
+//
+// A replica sweeps periodically and when it gains partitions. It calls List,
+// reconciles all of its keys, and reports as [Absent] each listed key that has
+// no object, provided that the watcher is fresh and has listed all of that
+// key's namespace. If such orphans are more than 3 and more than a quarter of
+// the list, it holds them back and says so.
+type Sweep struct {
+	// List returns the key behind everything that the service owns in the
+	// target, whichever replica that key belongs to.
+	List func(ctx context.Context) ([]Key, error)
+	// Period is 10 minutes when left unset.
+	Period time.Duration
+	// AllowMassDelete lifts the hold. Leave it to the operator.
+	AllowMassDelete bool
+}
+
+// Sweep declares the service's sweep.
+func (r *Runtime) Sweep(sweep Sweep) {
+	if sweep.Period <= 0 {
+		sweep.Period = defaultSweepPeriod
+	}
+	r.engine().SetSweep(engine.Sweep{List: sweep.List, Period: sweep.Period, AllowMassDelete: sweep.AllowMassDelete})
+}
+
+// Batch finishes, in one step, the keys whose reconciles returned [ErrBatched].
+// Until then they are not acknowledged, and run nowhere else. A replica runs
+// one batch at a time, and does not wait for more keys when it is handing over.
+type Batch struct {
+	// Finish's error is the outcome of every key, unless it is a [KeyErrors].
+	// Sources still answer for the keys, so it can read their latest state.
+	Finish func(ctx context.Context, keys []Key) error
+	// Wait is how long the first key waits for others. When left unset, a batch
+	// is whatever gathered during the one before.
+	Wait time.Duration
+	// MaxKeys limits a batch and, once reached, ends the wait. Unset is no limit.
+	MaxKeys int
+	// Timeout is Finish's deadline. When left unset it is a reconcile's.
+	Timeout time.Duration
+}
+
+// KeyErrors, a map from key to error, is the result of a batch in which all
+// other keys succeeded.
+type KeyErrors = engine.KeyErrors
+
+// Batch declares the service's batch.
+func (r *Runtime) Batch(batch Batch) {
+	r.engine().SetBatch(engine.Batch{Finish: batch.Finish, Wait: batch.Wait, MaxKeys: batch.MaxKeys, Timeout: batch.Timeout})
+}

@@ -1,0 +1,77 @@
+package reconcile
+
+import (
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+)
+
+// View is a read-only copy of all objects of a related resource, which every
+// replica keeps in memory. A replica starts work only when its views are
+// complete, and they never go back in time.
+type View[T any] struct {
+	view    *engine.View
+	indexes []func(*T) []string
+}
+
+// NewView declares a view. When an object changes, the keys that wakes returns
+// for its old and its new version are reconciled. It may be nil. It may read
+// other views, and must neither block nor keep the object.
+func NewView[T any](runtime *Runtime, resource event.Resource, wakes func(*T) []Key) *View[T] {
+	v := &View[T]{}
+	v.view = runtime.engine().AddView(resource, func(data []byte) (description engine.Description, err error) {
+		value, err := unmarshal[T](data)
+		if err != nil {
+			return description, err
+		}
+		if wakes != nil {
+			description.Keys = wakes(value)
+		}
+		for i, terms := range v.indexes {
+			for _, term := range terms(value) {
+				description.Terms = append(description.Terms, engine.Term{Index: i, Value: term})
+			}
+		}
+		return description, nil
+	})
+	return v
+}
+
+// Get returns one object. An Absent one has no Value.
+func (v *View[T]) Get(namespace, name string) (Object[T], error) {
+	return decode[T](v.view.Get(namespace, name))
+}
+
+// List returns the objects in order of namespace and name. It includes the last
+// known version of those that are [Unknown], so that they are not pruned.
+func (v *View[T]) List() ([]Object[T], error) { return decodeAll[T](v.view.List()) }
+
+// Index finds a view's objects by terms that are derived from them.
+type Index[T any] struct {
+	view   *engine.View
+	number int
+}
+
+// Index declares an index, in which each object is filed under its terms.
+func (v *View[T]) Index(terms func(*T) []string) *Index[T] {
+	v.indexes = append(v.indexes, terms)
+	return &Index[T]{view: v.view, number: len(v.indexes) - 1}
+}
+
+// Find is [View.List] for the objects that are filed under the term.
+func (i *Index[T]) Find(term string) ([]Object[T], error) {
+	return decodeAll[T](i.view.Find(engine.Term{Index: i.number, Value: term}))
+}
+
+func decodeAll[T any](raws []engine.Object) ([]Object[T], error) {
+	objects := make([]Object[T], 0, len(raws))
+	for _, raw := range raws {
+		object, err := decode[T](raw)
+		if err != nil {
+			return nil, err
+		}
+		if object.Value != nil {
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
+}
