@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 
 MODULES := . sandbox examples/greeter
 PROGRAMS := ./services/... ./examples/greeter
-PARTS := bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/nats-server
+PARTS := bin/kube-apiserver bin/etcd bin/kube-controller-manager bin/nats-server
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
@@ -55,11 +55,12 @@ KUBE_LDFLAGS = $(addprefix -X k8s.io/component-base/version., \
 
 bin/etcd: PACKAGE := go.etcd.io/etcd/server/v3
 bin/kube-apiserver: PACKAGE := k8s.io/kubernetes/cmd/kube-apiserver
+bin/kube-apiserver: NOTE := . A first build of everything takes about 8 minutes on 2 cores, later ones seconds.
 bin/kube-controller-manager: PACKAGE := k8s.io/kubernetes/cmd/kube-controller-manager
 bin/nats-server: PACKAGE := github.com/nats-io/nats-server/v2
 
 $(PARTS): sandbox/parts/go.mod
-	@echo "Building $(@F) from source. A first build of all four servers takes about 7 minutes on 2 cores."
+	@echo "Building $(@F) from source$(NOTE)"
 	@cd sandbox/parts && { GOWORK=off go build -v -ldflags '-s -w $(KUBE_LDFLAGS)' -o $(CURDIR)/$@ $(PACKAGE) 2>&1 || echo FAILED; } | awk ' \
 		/^FAILED$$/ { exit 1 } \
 		/^go: downloading / { if (++modules % 25 == 0) print "  " modules " modules downloaded"; fflush(); next } \

@@ -49,12 +49,23 @@ type ledger struct {
 
 	mu     sync.Mutex
 	mirror map[string]bus.Record[StuckKey]
-	// outbox holds the newest unwritten record of each subject, with the revision to expect.
-	outbox map[string]bus.Record[StuckKey]
+	outbox map[outboxKey]*outgoing
+}
+
+// outboxKey lets a later write replace an earlier one, except that clearing one
+// wake-up must not replace making the next.
+type outboxKey struct {
+	subject     string
+	conditional bool
+}
+
+type outgoing struct {
+	value  StuckKey
+	expect bus.Revision
 }
 
 func newLedger(s *session) *ledger {
-	return &ledger{session: s, mirror: map[string]bus.Record[StuckKey]{}, outbox: map[string]bus.Record[StuckKey]{}}
+	return &ledger{session: s, mirror: map[string]bus.Record[StuckKey]{}, outbox: map[outboxKey]*outgoing{}}
 }
 
 func (l *ledger) subject(token string, key event.Key) string {
@@ -89,10 +100,7 @@ func (l *ledger) post(token string, value StuckKey, expect bus.Revision) {
 	subject := l.subject(token, value.Key)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if waiting, ok := l.outbox[subject]; ok && waiting.Revision > expect {
-		return // It is the newer wake-up.
-	}
-	l.outbox[subject] = bus.Record[StuckKey]{Value: value, Revision: expect, Stored: time.Now()}
+	l.outbox[outboxKey{subject, expect != bus.AnyRevision}] = &outgoing{value, expect}
 	l.unwritten.Store(len(l.outbox))
 }
 
@@ -106,8 +114,8 @@ func (l *ledger) write(ctx context.Context) {
 			l.mu.Lock()
 			round := maps.Clone(l.outbox)
 			l.mu.Unlock()
-			for subject, record := range round {
-				if err := l.put(ctx, subject, record); err != nil {
+			for key, record := range round {
+				if err := l.put(ctx, key, record); err != nil {
 					return err
 				}
 			}
@@ -116,18 +124,18 @@ func (l *ledger) write(ctx context.Context) {
 	}, func(err error) { l.session.report(partLedger, err) })
 }
 
-func (l *ledger) put(ctx context.Context, subject string, record bus.Record[StuckKey]) error {
+func (l *ledger) put(ctx context.Context, key outboxKey, record *outgoing) error {
 	var ttl time.Duration
-	if record.Value.Cleared {
+	if record.value.Cleared {
 		ttl = clearedTTL
 	}
-	if _, err := bus.Put(ctx, l.session.conn, subject, record.Value, record.Revision, ttl); err != nil && !errors.Is(err, bus.ErrConflict) {
+	if _, err := bus.Put(ctx, l.session.conn, key.subject, record.value, record.expect, ttl); err != nil && !errors.Is(err, bus.ErrConflict) {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.outbox[subject] == record {
-		delete(l.outbox, subject)
+	if l.outbox[key] == record {
+		delete(l.outbox, key)
 		l.unwritten.Store(len(l.outbox))
 	}
 	return nil

@@ -38,7 +38,10 @@ type partition struct {
 	objects map[event.Key]Object
 	// position says that objects reflects every message up to this sequence.
 	position uint64
-	tasks    map[event.Key]*task
+	// covered is the position of the first load, which queued every key: the
+	// messages up to it need no reconcile of their own.
+	covered uint64
+	tasks   map[event.Key]*task
 	// open is set from the first load until the handover begins.
 	open bool
 	// loaded is set once the first load has queued all of its keys.
@@ -144,7 +147,9 @@ func (p *partition) load(ctx context.Context, feed bus.Feed) error {
 func (p *partition) install(loaded map[event.Key]Object, position uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.open = true
+	if p.covered = 0; !p.open {
+		p.open, p.covered = true, position
+	}
 	p.position = max(p.position, position)
 	maps.DeleteFunc(p.objects, func(key event.Key, cached Object) bool {
 		_, stillThere := loaded[key]
@@ -167,15 +172,31 @@ func (p *partition) receive(msg bus.Message) {
 	defer p.mu.Unlock()
 	fresh := msg.Seq > p.position
 	p.position = max(p.position, msg.Seq)
-	if !ok {
+	switch {
+	case !ok:
 		s.conn.Ack(msg.Receipt)
-		return
+	case fresh:
+		p.objects[object.Key] = object
+		p.triggerLocked(object.Key, queue.Fresh, debtFor(msg))
+	case msg.Seq <= p.covered:
+		p.joinLoad(object.Key, msg)
+	default:
+		p.triggerLocked(object.Key, queue.Missed, debtFor(msg))
 	}
-	lane := queue.Missed
-	if fresh {
-		lane, p.objects[object.Key] = queue.Fresh, object
+}
+
+// joinLoad ties a message to the reconcile that the first load queued for its key.
+func (p *partition) joinLoad(key event.Key, msg bus.Message) {
+	switch t := p.tasks[key]; {
+	case t != nil && t.attempt != nil:
+		t.attempt.paying = t.attempt.paying.plus(debtFor(msg), p.session.layout.History)
+	case t != nil && t.triggered:
+		p.triggerLocked(key, queue.Missed, debtFor(msg))
+	case t != nil && t.lastError != nil:
+		t.owed = t.owed.plus(debtFor(msg), p.session.layout.History)
+	default: // It has succeeded already.
+		p.session.conn.Ack(msg.Receipt)
 	}
-	p.triggerLocked(object.Key, lane, debtFor(msg))
 }
 
 func (p *partition) lookup(key event.Key) Object {

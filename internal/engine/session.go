@@ -89,6 +89,9 @@ func (s *session) run(ctx context.Context) error {
 	if err == nil {
 		err = context.Cause(work)
 	}
+	if err != nil {
+		s.log.Warn("Discarding all caches and starting over", zap.Error(err))
+	}
 	abort(err)
 	s.batcher.close()
 	tasks.Wait()

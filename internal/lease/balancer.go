@@ -135,6 +135,9 @@ func (b *balancer) step(ctx, stay context.Context, leaving bool, working, stoppi
 	for _, partition := range start {
 		b.start(stay, partition)
 	}
+	if slices.ContainsFunc(next.Members, func(e entry) bool { return e.Slot == noSlot }) {
+		return errors.New("the broker has no leases on record: waiting for any earlier ones to run out")
+	}
 	return joinErr
 }
 

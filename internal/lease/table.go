@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -61,14 +60,10 @@ func (t *table) remove(id string) {
 }
 
 // quota returns how many partitions the member should own. The remainder of
-// the division goes to those who own most already, so that little moves.
+// the division goes to the oldest members, so a join never raises another's
+// quota and a leave never lowers one: only what must move does.
 func (t table) quota(id string) int {
-	owned := map[string]int{}
-	for _, owner := range t.Owners {
-		owned[owner]++
-	}
 	accepting := slices.DeleteFunc(slices.Clone(t.Members), func(e entry) bool { return !e.Accepting })
-	slices.SortStableFunc(accepting, func(a, b entry) int { return cmp.Compare(owned[b.ID], owned[a.ID]) })
 	rank := slices.IndexFunc(accepting, func(e entry) bool { return e.ID == id })
 	switch {
 	case rank < 0:

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
 	"github.com/switchyard-k8s/switchyard/event"
@@ -103,6 +104,7 @@ func (w *Watcher) serve(ctx context.Context) error {
 	var ended error
 	err := member.Run(stay, func(held context.Context, _ int) {
 		if err := w.lead(held, member); held.Err() == nil {
+			w.Log.Warn("No longer active", zap.Error(err))
 			ended = err
 			leave()
 		}

@@ -52,6 +52,7 @@ type Kit struct {
 func Start(t testing.TB, service reconcile.Service, options Options) *Kit {
 	t.Helper()
 	proc := process.New(zaptest.NewLogger(t, zaptest.Level(zap.InfoLevel)))
+	t.Cleanup(proc.Health.Close)
 	e, err := setUp(t.Context(), service, options, proc)
 	if err != nil {
 		t.Fatalf("set up %s: %v", service.Name, err)

@@ -1,0 +1,135 @@
+// Package access writes the nats-server configuration that confines each service.
+//
+// Permissions alone cannot: the server does not check a request's reply
+// subject, so a service could have an answer written to any subject that a
+// stream listens on. Each service therefore gets an account of its own, where
+// such an answer goes nowhere, and imports only what it needs from the account
+// that holds the streams. Permissions then limit it to its own consumers.
+package access
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+)
+
+const busAccount = "SWITCHYARD"
+
+// Operator is the user for people and their tools, which may do anything.
+const Operator = "operator"
+
+// Passwords holds each user's password, in clear or as a bcrypt hash.
+type Passwords struct {
+	Operator, Watcher string
+	// Services is keyed by service name, which is also the user name.
+	Services map[string]string
+}
+
+type account struct {
+	JetStream bool     `json:"jetstream,omitempty"`
+	Users     []user   `json:"users"`
+	Exports   []export `json:"exports,omitempty"`
+	Imports   []share  `json:"imports,omitempty"`
+}
+
+type user struct {
+	Name        string              `json:"user"`
+	Password    string              `json:"password"`
+	Permissions map[string][]string `json:"permissions,omitempty"`
+}
+
+type export struct {
+	Service      string   `json:"service,omitempty"`
+	Stream       string   `json:"stream,omitempty"`
+	ResponseType string   `json:"response_type,omitempty"`
+	Accounts     []string `json:"accounts,omitempty"`
+}
+
+type share struct {
+	Service *origin `json:"service,omitempty"`
+	Stream  *origin `json:"stream,omitempty"`
+}
+
+type origin struct {
+	Account string `json:"account"`
+	Subject string `json:"subject"`
+}
+
+// Config returns the "accounts" block of a nats-server configuration.
+func Config(passwords Passwords) (string, error) {
+	hub := &account{
+		JetStream: true,
+		Users:     []user{{Name: Operator, Password: passwords.Operator}, {Name: string(bus.WatcherGroup), Password: passwords.Watcher}},
+		// One pull request gets many answers.
+		Exports: []export{{Service: "$JS.API.>", ResponseType: "stream"}, {Service: "$JS.ACK.>"}},
+	}
+	accounts := map[string]*account{busAccount: hub}
+	for _, service := range slices.Sorted(maps.Keys(passwords.Services)) {
+		name := busAccount + "_" + service
+		own, err := serviceAccount(service, passwords.Services[service])
+		if err != nil {
+			return "", err
+		}
+		accounts[name] = own
+		for _, imported := range own.Imports {
+			switch {
+			case imported.Stream != nil:
+				hub.Exports = append(hub.Exports, export{Stream: imported.Stream.Subject, Accounts: []string{name}})
+			case !strings.HasPrefix(imported.Service.Subject, "$JS."):
+				hub.Exports = append(hub.Exports, export{Service: imported.Service.Subject, Accounts: []string{name}})
+			}
+		}
+	}
+	var out strings.Builder
+	out.WriteString("accounts: ")
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(accounts)
+	return out.String(), err
+}
+
+func serviceAccount(service, password string) (*account, error) {
+	var publish []string
+	subscribe := []string{bus.InboxPrefix(service) + ".>"}
+	own := &account{Imports: []share{{Service: &origin{busAccount, "$JS.API.>"}}, {Service: &origin{busAccount, "$JS.ACK.>"}}}}
+	for _, stream := range []string{event.Stream, bus.RecordStream} {
+		publish = append(publish, "$JS.API.STREAM.INFO."+stream, "$JS.API.STREAM.MSG.GET."+stream)
+	}
+	for _, dryRun := range []bool{false, true} {
+		group, err := bus.ServiceGroup(service, dryRun)
+		if err != nil {
+			return nil, err
+		}
+		leases, work := group.LeasePrefix()+">", group.WorkPrefix()+">"
+		own.Imports = append(own.Imports,
+			share{Service: &origin{busAccount, leases}}, share{Service: &origin{busAccount, work}}, share{Stream: &origin{busAccount, leases}})
+		publish = slices.Concat(publish, []string{leases, work}, consumerSubjects(group))
+		subscribe = append(subscribe, leases)
+	}
+	own.Users = []user{{Name: service, Password: password, Permissions: map[string][]string{"publish": publish, "subscribe": subscribe}}}
+	return own, nil
+}
+
+func consumerSubjects(group bus.Group) (subjects []string) {
+	allow := func(stream, consumer string) {
+		subjects = append(subjects, "$JS.API.CONSUMER.*."+stream+"."+consumer, "$JS.API.CONSUMER.MSG.NEXT."+stream+"."+consumer)
+	}
+	for partition := range bus.MaxPartitions {
+		cursor := group.Cursor(partition)
+		allow(event.Stream, cursor)
+		allow(event.Stream, group.Loader(partition))
+		// The second form has the JetStream domain, here none, and a hash of the account.
+		subjects = append(subjects, "$JS.ACK."+event.Stream+"."+cursor+".>", "$JS.ACK._.*."+event.Stream+"."+cursor+".>")
+	}
+	for slot := range bus.MaxReplicas {
+		allow(event.Stream, group.Follower(slot))
+		allow(event.Stream, group.Census(slot))
+		allow(bus.RecordStream, group.Follower(slot))
+	}
+	return subjects
+}

@@ -1,0 +1,162 @@
+package lease_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/internal/access"
+	"github.com/switchyard-k8s/switchyard/internal/brokertest"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/bus/bustest"
+	"github.com/switchyard-k8s/switchyard/internal/health"
+	"github.com/switchyard-k8s/switchyard/internal/lease"
+)
+
+const partitions = 8
+
+// group fails the test if two members may ever work on one partition.
+type group struct {
+	t       *testing.T
+	broker  *brokertest.Broker
+	mu      sync.Mutex
+	holders [partitions][]*lease.Member
+}
+
+type replica struct {
+	*lease.Member
+	link  *brokertest.Link
+	leave context.CancelFunc
+	ended chan error
+}
+
+func newGroup(t *testing.T, nodes int) *group {
+	g := &group{t: t, broker: brokertest.Start(t, nodes)}
+	bustest.NewWatcher(t, g.broker.As("watcher"), bus.StreamSettings{Partitions: partitions, History: 1})
+	return g
+}
+
+func (g *group) join(duration time.Duration, alone bool) *replica {
+	r := &replica{link: g.broker.Link(), ended: make(chan error, 1)}
+	conn := bustest.Connect(g.t, g.broker.Over(r.link, brokertest.Service), brokertest.Service)
+	r.Member = lease.NewMember(conn, lease.Config{
+		Group: brokertest.Service, Partitions: partitions, Duration: duration, Alone: alone, Log: zap.NewNop(), Health: health.NewBoard(zap.NewNop()),
+	})
+	r.Accept()
+	var ctx context.Context
+	ctx, r.leave = context.WithCancel(g.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { r.ended <- r.Run(ctx, func(ctx context.Context, p int) { g.hold(ctx, r.Member, p) }) })
+	g.t.Cleanup(running.Wait)
+	return r
+}
+
+func (g *group) hold(ctx context.Context, member *lease.Member, partition int) {
+	g.mu.Lock()
+	for _, other := range g.holders[partition] {
+		if other.Check() == nil {
+			g.t.Errorf("partition %d was given away while its owner may work", partition)
+		}
+	}
+	g.holders[partition] = append(g.holders[partition], member)
+	g.mu.Unlock()
+	<-ctx.Done()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.holders[partition] = slices.DeleteFunc(g.holders[partition], func(m *lease.Member) bool { return m == member })
+}
+
+func (g *group) awaitEvenShares(replicas ...*replica) {
+	g.t.Helper()
+	bustest.Eventually(g.t, func() error {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		shares, total := make([]int, len(replicas)), 0
+		for i, r := range replicas {
+			for _, holders := range g.holders {
+				if slices.Contains(holders, r.Member) && r.Check() == nil {
+					shares[i]++
+					total++
+				}
+			}
+		}
+		if total != partitions || slices.Max(shares)-slices.Min(shares) > 1 {
+			return fmt.Errorf("shares are %v", shares)
+		}
+		return nil
+	})
+}
+
+func TestCleanExitHandsOverWithoutWaitingForTheLease(t *testing.T) {
+	for _, nodes := range []int{1, 3} {
+		g := newGroup(t, nodes)
+		a := g.join(5*time.Minute, true)
+		g.awaitEvenShares(a)
+		b, c := g.join(5*time.Minute, false), g.join(5*time.Minute, false)
+		g.awaitEvenShares(a, b, c)
+		a.leave()
+		g.awaitEvenShares(b, c)
+		if err := <-a.ended; err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestCutOffOwnerStopsBeforeItsPartitionsMove(t *testing.T) {
+	for _, nodes := range []int{1, 3} {
+		g := newGroup(t, nodes)
+		// The peers must wait out the owner's duration, not their own.
+		a, b := g.join(4*time.Second, false), g.join(lease.DefaultDuration, false)
+		g.awaitEvenShares(a, b)
+		work, release := a.Guard(t.Context())
+		a.link.Stall()
+		g.awaitEvenShares(b)
+		if cause := context.Cause(work); !errors.Is(cause, lease.ErrLapsed) {
+			t.Errorf("the owner's work ended with %v", cause)
+		}
+		release()
+		a.link.Resume()
+		if err := <-a.ended; !errors.Is(err, lease.ErrEvicted) {
+			t.Errorf("the owner came back and got %v", err)
+		}
+	}
+}
+
+func TestLapseWithoutEvictionKeepsThePartitions(t *testing.T) {
+	g := newGroup(t, 1)
+	a := g.join(time.Second, true)
+	g.awaitEvenShares(a)
+	work, release := a.Guard(t.Context())
+	defer release()
+	g.broker.Stop()
+	<-work.Done()
+	g.broker.Restart()
+	g.awaitEvenShares(a)
+	if len(a.ended) > 0 {
+		t.Errorf("the membership ended: %v", <-a.ended)
+	}
+}
+
+func TestLostLeasesAreWaitedOut(t *testing.T) {
+	g := newGroup(t, 1)
+	a := g.join(lease.DefaultDuration, true)
+	g.awaitEvenShares(a)
+	a.link.Stall()
+	defer a.link.Resume()
+	js, _ := jetstream.New(g.broker.Raw(access.Operator))
+	stream, err := js.Stream(t.Context(), bus.RecordStream)
+	if err == nil {
+		err = stream.Purge(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	g.awaitEvenShares(g.join(lease.DefaultDuration, false))
+}

@@ -1,0 +1,157 @@
+package reconcile_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/bus/bustest"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+)
+
+func host(name string) reconcile.Key { return reconcile.Key{Resource: "hosts", Name: name} }
+
+// counter is a service whose keys are no objects: it keeps, for each host, the
+// number of links that point at it.
+type counter struct {
+	*target
+	view    atomic.Pointer[reconcile.View[thing]]
+	failing atomic.Bool
+}
+
+func (c *counter) setup(runtime *reconcile.Runtime) reconcile.Func {
+	reconcile.Watch[thing](runtime, things)
+	view := reconcile.NewView(runtime, links, func(link *thing) []reconcile.Key {
+		if link.Target == "panic" {
+			panic("oops")
+		}
+		return []reconcile.Key{host(link.Target)}
+	})
+	c.view.Store(view)
+	byTarget := view.Index(func(link *thing) []string { return []string{link.Target} })
+	runtime.Sweep(reconcile.Sweep{List: func(context.Context) (keys []reconcile.Key, _ error) {
+		for name := range c.snapshot() {
+			keys = append(keys, host(name))
+		}
+		return keys, nil
+	}})
+	return func(_ context.Context, key reconcile.Key) error {
+		found, err := byTarget.Find(key.Name)
+		if c.failing.Load() {
+			return errors.New("down")
+		}
+		c.locked(func() {
+			c.calls[key.Name]++
+			if c.versions[key.Name] = len(found); len(found) == 0 {
+				delete(c.versions, key.Name)
+			}
+		})
+		return err
+	}
+}
+
+func (r *rig) link(change event.Change, name, target string) {
+	r.t.Helper()
+	r.publish(change, reconcile.Key{Resource: links, Namespace: "ns", Name: name}, thing{Target: target})
+}
+
+func TestRelatedObjectWakesItsOldAndNewKeysOnAnyReplica(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	for _, p := range []*replica{r.start(c.setup), r.start(c.setup)} {
+		p.awaitMetric("switchyard_partitions_owned", partitions/2)
+	}
+	r.link(event.Upsert, "broken", "panic")
+	for round := range 3 {
+		want := map[string]int{}
+		for i := range 20 {
+			target := fmt.Sprint("h", round, "-", i%7)
+			r.link(event.Upsert, name(i), target)
+			want[target]++
+		}
+		c.await(want)
+	}
+	for i := range 20 {
+		r.link(event.Delete, name(i), "")
+	}
+	c.await(map[string]int{})
+	bustest.Eventually(t, func() error { return equal("wake-ups left", len(r.records("wake")), 0) })
+}
+
+func TestKeyThatNothingMapsToAnyMoreSurvivesARestart(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	// This scope rules out the sweep, which would otherwise find the key too.
+	r.watcher.Announce(bus.ResourceStatus{Synced: true, Scope: bus.Scope{Namespaces: []string{"ns"}}}, links)
+	first := r.start(c.setup, noRetries)
+	r.link(event.Upsert, "a", "old")
+	c.await(map[string]int{"old": 1})
+	c.failing.Store(true)
+	r.link(event.Upsert, "a", "new")
+	first.settle()
+	first.stop()
+	c.failing.Store(false)
+	r.start(c.setup)
+	c.await(map[string]int{"new": 1})
+}
+
+func TestSweepFindsAKeyThatWasDroppedDuringDowntime(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	c.versions["old"] = 1
+	r.link(event.Upsert, "a", "new")
+	r.start(c.setup)
+	c.await(map[string]int{"new": 1})
+}
+
+func TestWorkWaitsUntilTheViewsAreComplete(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	r.watcher.Announce(bus.ResourceStatus{Problem: bus.ProblemListing}, links)
+	r.link(event.Upsert, "a", "h")
+	p := r.start(c.setup)
+	p.awaitProblem("links.example.com is not synced")
+	bustest.Eventually(t, func() error {
+		all, _ := c.view.Load().List()
+		return equal("links in view", len(all), 1)
+	})
+	if object, _ := c.view.Load().Get("ns", "b"); object.State != reconcile.Unknown {
+		t.Errorf("an object that is not listed yet is %v", object.State)
+	}
+	r.link(event.Upsert, "b", "h")
+	r.watcher.Announce(bus.ResourceStatus{Synced: true, Scope: bus.Scope{Namespaces: []string{"ns"}}}, links)
+	p.settle()
+	if c.expect(map[string]int{"h": 2}); c.callsOf("h") != 1 {
+		t.Errorf("%d calls, so one saw an incomplete view", c.callsOf("h"))
+	}
+
+	r.link(event.OutOfScope, "a", "h")
+	p.settle()
+	c.expect(map[string]int{"h": 2})
+	for id, want := range map[[2]string]reconcile.State{
+		{"ns", "a"}: reconcile.Unknown, {"ns", "b"}: reconcile.Present, {"ns", "c"}: reconcile.Absent, {"unwatched", "c"}: reconcile.Unknown,
+	} {
+		if object, _ := c.view.Load().Get(id[0], id[1]); object.State != want {
+			t.Errorf("%v is %v, want %v", id, object.State, want)
+		}
+	}
+}
+
+func TestWakeReachesTheOwnerOnce(t *testing.T) {
+	r, target := newRig(t, 1), newTarget(t)
+	replicas := []*replica{r.start(target.setup), r.start(target.setup)}
+	for _, p := range replicas {
+		p.awaitMetric("switchyard_partitions_owned", partitions/2)
+	}
+	for i := range 10 {
+		if err := replicas[0].runtime.Wake(t.Context(), host(name(i))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	bustest.Eventually(t, func() error { return equal("wake-ups left", len(r.records("wake")), 0) })
+	for i := range 10 {
+		if calls := target.callsOf(name(i)); calls != 1 {
+			t.Errorf("%s was called %d times", name(i), calls)
+		}
+	}
+}
