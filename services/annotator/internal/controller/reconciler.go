@@ -1,0 +1,84 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/annotator/internal/plan"
+)
+
+// recheckDelay is the wait for the stream to catch up with a Node that we know
+// has changed. It normally does so at once. But if the change is undone before
+// the watcher publishes it, the stream has no news and nothing else wakes us.
+const recheckDelay = 10 * time.Second
+
+type reconciler struct {
+	runtime   *reconcile.Runtime
+	policy    plan.Policy
+	nodes     *reconcile.Source[corev1.Node]
+	writer    *writer
+	announcer *announcer
+	pending   *pendingRestarts
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, key reconcile.Key) error {
+	object, err := r.nodes.Get(key)
+	if err != nil || object.State != reconcile.Present {
+		r.pending.set(key, false)
+		return err
+	}
+	node, cluster := object.Value, r.runtime.ClusterID()
+	r.pending.set(key, len(r.policy.PendingRestart(node, cluster)) > 0)
+
+	change, err := r.policy.Plan(node, cluster)
+	switch {
+	case err != nil:
+		return reconcile.Permanent(err)
+	case change.Empty():
+		return nil
+	case r.runtime.DryRun():
+		reconcile.Logger(ctx).Info("Would annotate the Node", describe(change)...)
+		return nil
+	}
+	return r.apply(ctx, node, change)
+}
+
+func (r *reconciler) apply(ctx context.Context, node *corev1.Node, change plan.Change) error {
+	log := reconcile.Logger(ctx)
+	switch err := r.writer.write(ctx, node, change); {
+	case apierrors.IsNotFound(err):
+		return nil
+	case errors.Is(err, errStale):
+		log.Debug("The Node changed before the patch arrived")
+		return reconcile.After(recheckDelay)
+	case err != nil:
+		return err
+	}
+	log.Info("Annotated the Node", describe(change)...)
+	if len(change.Announce) > 0 {
+		r.announcer.announce(ctx, node, change.Announce)
+	}
+	return reconcile.After(recheckDelay)
+}
+
+func describe(change plan.Change) (fields []zap.Field) {
+	if len(change.Set) > 0 {
+		fields = append(fields, zap.Reflect("set", change.Set))
+	}
+	if len(change.Remove) > 0 {
+		fields = append(fields, zap.Strings("remove", change.Remove))
+	}
+	if len(change.Announce) > 0 {
+		fields = append(fields, zap.Stringer("event", change.Announce))
+	}
+	if change.DamagedMark {
+		fields = append(fields, zap.Bool("damagedMark", true))
+	}
+	return fields
+}

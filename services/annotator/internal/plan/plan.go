@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/switchyard-k8s/switchyard/services/annotator/internal/flannel"
+)
+
+// Change is one atomic edit of a Node's annotations, its mark included.
+type Change struct {
+	Set    map[string]string
+	Remove []string
+	// Inputs must be as they were when the change is made.
+	Inputs Inputs
+	// Announce, unless empty, is a restart to report once the change is made.
+	Announce Restart
+	// DamagedMark says that the change discards a mark that could not be read.
+	DamagedMark bool
+}
+
+// Empty reports whether the Node is to be left as it is.
+func (c Change) Empty() bool { return len(c.Set) == 0 && len(c.Remove) == 0 }
+
+// Plan returns the change that makes a Node of the given cluster right. It fails
+// only for a mark from another cluster or a newer annotator.
+func (p Policy) Plan(node *corev1.Node, cluster string) (Change, error) {
+	if !p.manages(node) {
+		return Change{}, nil
+	}
+	old, err := readMark(node.Annotations, cluster)
+	damaged := errors.Is(err, errDamagedMark)
+	if err != nil && !damaged {
+		return Change{}, err
+	}
+
+	annotations, wrote := p.overwrite(node, old)
+	next := mark{Version: markVersion, Cluster: cluster, Wrote: wrote, Retired: p.retired(annotations, old)}
+	restart := p.restart(node, annotations, next)
+	next.Reported = restart.fingerprint(node.UID)
+	unreported := len(restart) > 0 && next.Reported != old.Reported
+
+	// Notes of a restart that has since happened are harmless, and wait for the next change.
+	if !damaged && !unreported && maps.Equal(annotations, node.Annotations) && maps.Equal(wrote, old.Wrote) {
+		return Change{}, nil
+	}
+	if err := next.writeTo(annotations); err != nil {
+		return Change{}, err
+	}
+	change := Change{Inputs: p.inputs(old), DamagedMark: damaged}
+	change.Set, change.Remove = difference(node.Annotations, annotations)
+	if unreported {
+		change.Announce = restart
+	}
+	return change, nil
+}
+
+// overwrite returns the Node's annotations with the overwrites put right, and
+// those of them that are ours.
+func (p Policy) overwrite(node *corev1.Node, old mark) (annotations, wrote map[string]string) {
+	annotations, wrote = map[string]string{}, map[string]string{}
+	for key, value := range node.Annotations {
+		if written, ours := old.Wrote[key]; !ours || value != written {
+			annotations[key] = value
+		}
+	}
+	for _, family := range flannel.Families {
+		key := p.Prefix.OverwriteKey(family)
+		incumbents := append(old.written(key), node.Annotations[key], p.Prefix.Advertised(node.Annotations, family))
+		address := choose(candidates(node, p.AddressType, family), incumbents...)
+		// A right value that someone else set stays theirs.
+		if address != "" && address != annotations[key] {
+			annotations[key], wrote[key] = address, address
+		}
+	}
+	return annotations, wrote
+}
+
+// retired returns the values of ours that flanneld advertises and that the
+// annotations no longer hold.
+func (p Policy) retired(annotations map[string]string, old mark) map[string]string {
+	retired := map[string]string{}
+	for _, family := range flannel.Families {
+		key, advertised := p.Prefix.OverwriteKey(family), p.Prefix.Advertised(annotations, family)
+		if old.supplied(key, advertised) && annotations[key] != advertised {
+			retired[key] = advertised
+		}
+	}
+	return retired
+}
+
+func difference(before, after map[string]string) (set map[string]string, remove []string) {
+	set = maps.Clone(after)
+	for key, was := range before {
+		switch value, kept := after[key]; {
+		case !kept:
+			remove = append(remove, key)
+		case value == was:
+			delete(set, key)
+		}
+	}
+	slices.Sort(remove)
+	return set, remove
+}

@@ -1,0 +1,61 @@
+// Package plan decides what a Node's annotations should be. It does no I/O.
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/switchyard-k8s/switchyard/services/annotator/internal/flannel"
+)
+
+// OptOutKey, as a label or an annotation, keeps the annotator off a Node.
+const OptOutKey = "switchyard.dev/skip-annotator"
+
+// Policy holds the operator's choices. Every field is required.
+type Policy struct {
+	AddressType corev1.NodeAddressType
+	Prefix      flannel.Prefix
+	Selector    labels.Selector
+}
+
+func (p Policy) manages(node *corev1.Node) bool {
+	return p.Selector.Matches(labels.Set(node.Labels)) && !optsOut(node.Labels) && !optsOut(node.Annotations)
+}
+
+// optsOut takes anything but "false" for a yes: a misspelling should not cost
+// the value that it was meant to protect.
+func optsOut(metadata map[string]string) bool {
+	value, found := metadata[OptOutKey]
+	return found && !strings.EqualFold(value, "false")
+}
+
+// Inputs names the labels and annotations that a plan rests on, whether or not
+// the Node has them. It also rests on the Node's UID and addresses.
+type Inputs struct {
+	Labels      []string
+	Annotations []string
+}
+
+func (p Policy) inputs(m mark) Inputs {
+	labelKeys := []string{OptOutKey}
+	requirements, _ := p.Selector.Requirements()
+	for _, requirement := range requirements {
+		labelKeys = append(labelKeys, requirement.Key())
+	}
+	annotationKeys := []string{OptOutKey, MarkKey, p.Prefix.BackendKey()}
+	for _, family := range flannel.Families {
+		annotationKeys = append(annotationKeys, p.Prefix.OverwriteKey(family), p.Prefix.PublicKey(family))
+	}
+	for key := range m.Wrote {
+		annotationKeys = append(annotationKeys, key)
+	}
+	return Inputs{Labels: distinct(labelKeys), Annotations: distinct(annotationKeys)}
+}
+
+func distinct(keys []string) []string {
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
