@@ -1,0 +1,160 @@
+// Package testbed runs Switchyard's programs for a test or a benchmark, as real
+// processes on a real cluster and a broker with the shipped permissions.
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/switchyard-k8s/switchyard/internal/access"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/bus/bustest"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
+)
+
+const (
+	password = "not-secret"
+	// patience bounds a wait that only a bug makes long.
+	patience = 2 * time.Minute
+)
+
+var services = []string{"annotator", "greeter"}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually calls try until it returns nil.
+func Eventually(t testing.TB, try func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := try(); err != nil; err = try() {
+		if time.Now().After(deadline) {
+			t.Fatalf("still, after %v: %v", patience, err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// Equal returns an error that describes a difference, for use in Eventually.
+func Equal[T comparable](what string, got, want T) error {
+	if got != want {
+		return fmt.Errorf("%s: got %v, want %v", what, got, want)
+	}
+	return nil
+}
+
+// Each calls do for 0 to count-1, several at a time.
+func Each(t testing.TB, count int, do func(i int) error) {
+	t.Helper()
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i := range count {
+		group.Go(func() error { return do(i) })
+	}
+	Must(t, group.Wait())
+}
+
+// Cluster is a control plane with an administrator's clients.
+type Cluster struct {
+	*infra.Cluster
+	Client  *kubernetes.Clientset
+	Dynamic *dynamic.DynamicClient
+
+	t testing.TB
+}
+
+// StartCluster runs a control plane until the test ends.
+func StartCluster(t testing.TB, options infra.ClusterOptions) *Cluster {
+	t.Helper()
+	options.Dir = t.TempDir()
+	cluster, err := infra.StartCluster(t.Context(), options)
+	Must(t, err)
+	t.Cleanup(cluster.Stop)
+	config := cluster.RESTConfig()
+	return &Cluster{Cluster: cluster, Client: kubernetes.NewForConfigOrDie(config), Dynamic: dynamic.NewForConfigOrDie(config), t: t}
+}
+
+// Broker is a broker with an operator's connection.
+type Broker struct {
+	*infra.Broker
+	Conn *bus.Conn
+	// Dir holds its stores and logs.
+	Dir string
+
+	t            testing.TB
+	passwordFile string
+}
+
+// StartBroker runs a broker of one or three nodes until the test ends.
+func StartBroker(t testing.TB, nodes int, extraConfig string) *Broker {
+	t.Helper()
+	passwords := access.Passwords{Operator: password, Watcher: password, Services: map[string]string{}}
+	for _, name := range services {
+		passwords.Services[name] = password
+	}
+	accounts, err := access.Config(passwords)
+	Must(t, err)
+	dir := t.TempDir()
+	broker, err := infra.StartBroker(t.Context(), infra.BrokerOptions{Dir: dir, Nodes: nodes, ExtraConfig: accounts + extraConfig})
+	Must(t, err)
+	t.Cleanup(broker.Stop)
+	b := &Broker{Broker: broker, Dir: dir, t: t, passwordFile: filepath.Join(dir, "password")}
+	Must(t, os.WriteFile(b.passwordFile, []byte(password), 0o600))
+	b.Conn = bustest.Connect(t, bus.Options{URL: broker.URL(), User: access.Operator, PasswordFile: b.passwordFile}, access.Operator)
+	return b
+}
+
+// JetStream returns a plain client of the operator's.
+func (b *Broker) JetStream() jetstream.JetStream {
+	b.t.Helper()
+	conn, err := nats.Connect(b.URL(), nats.UserInfo(access.Operator, password))
+	Must(b.t, err)
+	b.t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	Must(b.t, err)
+	return js
+}
+
+// Env returns the variables with which a user logs in.
+func (b *Broker) Env(user string) []string {
+	return []string{"NATS_URL=" + b.URL(), "NATS_USER=" + user, "NATS_PASSWORD_FILE=" + b.passwordFile}
+}
+
+// Bed is a cluster and a broker.
+type Bed struct {
+	Cluster *Cluster
+	Broker  *Broker
+
+	t testing.TB
+}
+
+// New starts a cluster without controllers, and a broker.
+func New(t testing.TB, brokerNodes int) *Bed {
+	t.Helper()
+	return On(t, StartCluster(t, infra.ClusterOptions{}), StartBroker(t, brokerNodes, ""))
+}
+
+// On joins parts that run already.
+func On(t testing.TB, cluster *Cluster, broker *Broker) *Bed {
+	return &Bed{Cluster: cluster, Broker: broker, t: t}
+}
+
+// Start runs a replica under its own broker account, and does not wait for it.
+func (b *Bed) Start(program string, args ...string) *Replica {
+	b.t.Helper()
+	return Run(b.t, program, append(b.Broker.Env(program), "KUBECONFIG="+b.Cluster.Kubeconfig), args...)
+}
