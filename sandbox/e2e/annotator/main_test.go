@@ -1,0 +1,86 @@
+// Package annotator_test runs the annotator's program against a real API server.
+//
+// All tests share one cluster. Each has its own user, which tells its requests
+// apart in the audit log, and its own Nodes, to which a selector confines it.
+package annotator_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
+)
+
+// patience bounds a wait that only a bug makes long.
+const patience = time.Minute
+
+var (
+	cluster  *infra.Cluster
+	admin    kubernetes.Interface
+	auditLog string
+)
+
+func TestMain(m *testing.M) {
+	if err := runWithCluster(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runWithCluster(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "annotator-e2e-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	auditLog = filepath.Join(dir, "audit.log")
+	cluster, err = infra.StartCluster(context.Background(), infra.ClusterOptions{Dir: dir, APIServerArgs: []string{
+		"--audit-policy-file=" + filepath.Join("testdata", "audit-policy.yaml"), "--audit-log-path=" + auditLog,
+	}})
+	if err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	if admin, err = kubernetes.NewForConfig(cluster.RESTConfig()); err != nil {
+		return err
+	}
+	m.Run()
+	return nil
+}
+
+// binDir prefers the programs that were built with the race detector.
+func binDir(t *testing.T, program string) string {
+	t.Helper()
+	dir, err := infra.FindBinDir()
+	must(t, err)
+	if _, err := os.Stat(filepath.Join(dir, "race", program)); err == nil {
+		return filepath.Join(dir, "race")
+	}
+	return dir
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	deadline, poll := time.After(patience), time.Tick(20*time.Millisecond)
+	for err := check(); err != nil; err = check() {
+		select {
+		case <-poll:
+		case <-deadline:
+			t.Fatalf("still, after %v: %v", patience, err)
+		}
+	}
+}
