@@ -18,6 +18,10 @@ linters:
   exclusions:
     presets:
       - comments
+    rules:
+      # The end-to-end tests are written in the testbed's vocabulary.
+      - path: _test\.go
+        text: dot imports
 issues:
   max-same-issues: 0
   max-issues-per-linter: 0

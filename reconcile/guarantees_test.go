@@ -367,8 +367,8 @@ func TestCursorResetPastTheEndSkipsNothing(t *testing.T) {
 }
 
 func TestDryRunConsumesNoneOfTheRealWork(t *testing.T) {
-	r, real, rehearsal := newRig(t, 1), newTarget(t), newTarget(t)
-	p := r.start(real.setup)
+	r, actual, rehearsal := newRig(t, 1), newTarget(t), newTarget(t)
+	p := r.start(actual.setup)
 	p.settle()
 	p.stop()
 	want := r.putMany(10, 1)
@@ -378,6 +378,6 @@ func TestDryRunConsumesNoneOfTheRealWork(t *testing.T) {
 	}
 	rehearsal.expect(map[string]int{})
 	r.awaitUnacked(10)
-	r.start(real.setup)
-	real.await(want)
+	r.start(actual.setup)
+	actual.await(want)
 }

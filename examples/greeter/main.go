@@ -23,6 +23,7 @@ func setup(_ context.Context, runtime *reconcile.Runtime) (reconcile.Reconciler,
 			reconcile.Logger(ctx).Info("Hello", zap.String("greeting", configMap.Value.Data["greeting"]))
 		case reconcile.Absent:
 			reconcile.Logger(ctx).Info("Goodbye")
+		case reconcile.Unknown: // It may well exist, so say nothing.
 		}
 		return err
 	}), nil

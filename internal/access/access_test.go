@@ -1,6 +1,7 @@
 package access_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"testing"
@@ -26,13 +27,14 @@ var (
 	protected = []string{state, "switchyard.epoch.x", "switchyard.watcher.catalog", other.LeasePrefix() + "table", other.WorkPrefix() + "wake.x"}
 )
 
-func start(t *testing.T) (*brokertest.Broker, *bustest.Watcher) {
+func start(t *testing.T) *brokertest.Broker {
 	broker := brokertest.Start(t, 1)
-	return broker, bustest.NewWatcher(t, broker.As("watcher"), bus.StreamSettings{Partitions: 16, History: 10})
+	bustest.NewWatcher(t, broker.As("watcher"), bus.StreamSettings{Partitions: 16, History: 10})
+	return broker
 }
 
 func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
-	broker, _ := start(t)
+	broker := start(t)
 	refusals := make(chan error, 1)
 	conn := broker.Raw(brokertest.Service, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
 	expectRefusal := func(what string, err error) {
@@ -69,19 +71,17 @@ func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
 // written makes the broker answer, and deliver, to the protected subjects, and
 // returns those on which something was stored.
 func written(t *testing.T, user string) (subjects []string) {
-	broker, _ := start(t)
+	broker := start(t)
 	conn := broker.Raw(user)
 	record := own.WorkPrefix() + "wake.x"
 	if _, err := conn.Request(record, []byte("{}"), time.Minute); err != nil {
 		t.Fatal(err)
 	}
 	for i, subject := range protected {
-		pull, push := own.Follower(2*i), own.Follower(2*i+1)
-		for name, extra := range map[string]string{pull: "", push: fmt.Sprintf(`,"deliver_subject":%q`, subject)} {
-			config := fmt.Sprintf(`{"stream_name":"SWITCHYARD","config":{"name":%q,"ack_policy":"none"%s}}`, name, extra)
-			if _, err := conn.Request("$JS.API.CONSUMER.CREATE.SWITCHYARD."+name, []byte(config), time.Minute); err != nil {
-				t.Fatal(err)
-			}
+		pull := own.Follower(i)
+		config := fmt.Sprintf(`{"stream_name":"SWITCHYARD","config":{"name":%q,"ack_policy":"none"}}`, pull)
+		if reply, err := conn.Request("$JS.API.CONSUMER.CREATE.SWITCHYARD."+pull, []byte(config), time.Minute); err != nil || bytes.Contains(reply.Data, []byte(`"error"`)) {
+			t.Fatalf("create a consumer: %v, %v", reply, err)
 		}
 		// Each request is repeated with a proper reply subject, and is answered in order.
 		for request, body := range map[string]string{

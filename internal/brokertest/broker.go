@@ -148,6 +148,22 @@ func (b *Broker) Wipe() {
 	b.Restart()
 }
 
+// Backup restarts the broker and returns a function that restarts it on the
+// data as of now, as if a power cut had lost all later writes.
+func (b *Broker) Backup() (rollBack func()) {
+	b.t.Helper()
+	data, backup := filepath.Join(b.dir, "data"), filepath.Join(b.t.TempDir(), "data")
+	replace := func(to, from string) {
+		b.Stop()
+		if err := errors.Join(os.RemoveAll(to), os.CopyFS(to, os.DirFS(from))); err != nil {
+			b.t.Fatal(err)
+		}
+		b.Restart()
+	}
+	replace(backup, data)
+	return func() { replace(data, backup) }
+}
+
 // Link returns a way to the broker for one client. Links lead to the nodes in
 // turn, and on to the next while one is stopped.
 func (b *Broker) Link() *Link {

@@ -11,7 +11,8 @@ import (
 // Link is a loopback proxy that a test can stall.
 type Link struct {
 	listener net.Listener
-	stalled  notify.Value[bool]
+	// stalled and deaf hold back the bytes to and from the broker.
+	stalled, deaf notify.Value[bool]
 }
 
 func newLink(t testing.TB, target func() net.Addr) *Link {
@@ -40,10 +41,19 @@ func (l *Link) URL() string { return "nats://" + l.listener.Addr().String() }
 
 // Stall holds all bytes back and keeps the connections open, which is how a
 // frozen process or a cut cable looks from both sides.
-func (l *Link) Stall() { l.stalled.Store(true) }
+func (l *Link) Stall() {
+	l.stalled.Store(true)
+	l.Deafen()
+}
+
+// Deafen holds back only what the broker sends.
+func (l *Link) Deafen() { l.deaf.Store(true) }
 
 // Resume delivers what was held back.
-func (l *Link) Resume() { l.stalled.Store(false) }
+func (l *Link) Resume() {
+	l.stalled.Store(false)
+	l.deaf.Store(false)
+}
 
 func (l *Link) serve(ctx context.Context, client net.Conn, target net.Addr) {
 	defer func() { _ = client.Close() }()
@@ -57,11 +67,11 @@ func (l *Link) serve(ctx context.Context, client net.Conn, target net.Addr) {
 	defer func() { _ = server.Close() }()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	forward := func(to, from net.Conn) {
+	forward := func(to, from net.Conn, held *notify.Value[bool]) {
 		defer hangUp()
 		for buffer := make([]byte, 64<<10); ; {
 			n, readErr := from.Read(buffer)
-			if _, err := l.stalled.Await(ctx, func(stalled bool) bool { return !stalled }); err != nil {
+			if _, err := held.Await(ctx, func(held bool) bool { return !held }); err != nil {
 				return
 			}
 			if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
@@ -69,7 +79,7 @@ func (l *Link) serve(ctx context.Context, client net.Conn, target net.Addr) {
 			}
 		}
 	}
-	go forward(server, client)
-	go forward(client, server)
+	go forward(server, client, &l.stalled)
+	go forward(client, server, &l.deaf)
 	<-ctx.Done()
 }

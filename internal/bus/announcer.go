@@ -39,6 +39,6 @@ func (a *Announcer) Announce(ctx context.Context, catalog Catalog) error {
 		}
 		a.announced, a.revision = catalog, revision
 	}
-	_, err := Put(ctx, conn, heartbeatSubject, heartbeat{Catalog: a.revision}, AnyRevision, 0)
+	_, err := Put(ctx, conn, heartbeatSubject, heartbeat{Catalog: a.revision, Sequence: a.writer.LastSeq()}, AnyRevision, 0)
 	return err
 }

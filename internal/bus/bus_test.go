@@ -126,7 +126,7 @@ func TestLoadMissesNoLargeObject(t *testing.T) {
 	}
 
 	conn, cursor := w.Conn, bus.Cursor{Name: "large", Filters: []string{"k8s.>"}}
-	if err := conn.Rewind(t.Context(), cursor); err != nil {
+	if _, err := conn.Rewind(t.Context(), cursor); err != nil {
 		t.Fatal(err)
 	}
 	ctx, done := context.WithCancel(t.Context())

@@ -91,12 +91,15 @@ func (c *Conn) Close() {
 	c.nc.Close()
 }
 
-// Subscribe passes on the messages that are published to a record's subject
-// from now on. Some may be missed, so they serve only as hints.
-func (c *Conn) Subscribe(subject string, handle func(data []byte)) (stop func(), err error) {
-	sub, err := c.nc.Subscribe(subject, func(msg *nats.Msg) { handle(msg.Data) })
+// Subscribe passes on the messages that are published under a prefix from now
+// on. Some may be missed, so they serve only as hints.
+//
+// There is no way to subscribe to one subject, on purpose: that would let any
+// service aim a push consumer at it, and so overwrite its record.
+func (c *Conn) Subscribe(prefix string, handle func(subject string, data []byte)) (stop func(), err error) {
+	sub, err := c.nc.Subscribe(prefix+">", func(msg *nats.Msg) { handle(msg.Subject, msg.Data) })
 	if err != nil {
-		return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
+		return nil, fmt.Errorf("subscribe to %s>: %w", prefix, err)
 	}
 	return func() { _ = sub.Unsubscribe() }, nil
 }

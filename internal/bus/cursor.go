@@ -29,8 +29,8 @@ type Cursor struct {
 }
 
 // Rewind creates the cursor if need be and moves it back to its oldest
-// unfinished message, for the caller alone to read.
-func (c *Conn) Rewind(ctx context.Context, cursor Cursor) error {
+// unfinished message, for the caller alone to read. It returns that position.
+func (c *Conn) Rewind(ctx context.Context, cursor Cursor) (resume uint64, err error) {
 	config := jetstream.ConsumerConfig{
 		Durable:           cursor.Name,
 		FilterSubjects:    cursor.Filters,
@@ -41,13 +41,13 @@ func (c *Conn) Rewind(ctx context.Context, cursor Cursor) error {
 		MaxAckPending:     -1, // Or enough failing keys would block the healthy ones.
 		InactiveThreshold: cursor.Expiry,
 	}
-	err := c.request(ctx, func(ctx context.Context) error {
+	err = c.request(ctx, func(ctx context.Context) error {
 		consumer, err := c.js.CreateOrUpdateConsumer(ctx, event.Stream, config)
 		if err != nil {
 			return err
 		}
 		info := consumer.CachedInfo()
-		resume := info.AckFloor.Stream + 1
+		resume = info.AckFloor.Stream + 1
 		if info.NumWaiting > 0 {
 			// The open request of a frozen former owner would take a share of our
 			// messages, and only deleting the consumer closes it.
@@ -64,13 +64,14 @@ func (c *Conn) Rewind(ctx context.Context, cursor Cursor) error {
 		if err != nil {
 			return err
 		}
-		_, err = c.js.ResetConsumerToSequence(ctx, event.Stream, cursor.Name, min(resume, layout.LastSeq+1))
+		resume = min(resume, layout.LastSeq+1)
+		_, err = c.js.ResetConsumerToSequence(ctx, event.Stream, cursor.Name, resume)
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("rewind consumer %s: %w", cursor.Name, err)
+		return 0, fmt.Errorf("rewind consumer %s: %w", cursor.Name, err)
 	}
-	return nil
+	return resume, nil
 }
 
 // Consume passes on the messages of a cursor that was just rewound, until ctx

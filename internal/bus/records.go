@@ -22,6 +22,9 @@ const AnyRevision = ^Revision(0)
 // ErrConflict reports a conditional write that found another revision.
 var ErrConflict = errors.New("written by someone else meanwhile")
 
+// ErrNotARecord reports a message that no release of Switchyard wrote.
+var ErrNotARecord = errors.New("the message is not a Switchyard record")
+
 // Record is a stored value. The zero Record stands for an absent one.
 type Record[T any] struct {
 	Value    T
@@ -43,7 +46,11 @@ func Get[T any](ctx context.Context, c *Conn, subject string) (Record[T], error)
 
 // DecodeRecord reads a message of the record stream.
 func DecodeRecord[T any](msg Message) (value T, err error) {
-	if format := msg.Header.Get(event.HeaderFormat); format != event.Format {
+	switch format := msg.Header.Get(event.HeaderFormat); format {
+	case event.Format:
+	case "":
+		return value, fmt.Errorf("%s: %w", msg.Subject, ErrNotARecord)
+	default:
 		return value, fmt.Errorf("record %s has format %q, and this release reads %q", msg.Subject, format, event.Format)
 	}
 	if err := json.Unmarshal(msg.Data, &value); err != nil {

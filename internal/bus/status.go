@@ -86,7 +86,8 @@ func (c Catalog) Listing() bool {
 
 // heartbeat is apart from the catalog so that the frequent write is small.
 type heartbeat struct {
-	Catalog Revision `json:"catalog"`
+	Catalog  Revision `json:"catalog"`
+	Sequence uint64   `json:"sequence"`
 }
 
 // Status is the watcher's last word.
@@ -96,6 +97,8 @@ type Status struct {
 	Revision Revision
 	// Age is the time since the last heartbeat.
 	Age time.Duration
+	// Sequence is how far the event stream reached at that heartbeat.
+	Sequence uint64
 }
 
 // Err returns why the catalog cannot be trusted now, or nil.
@@ -127,7 +130,7 @@ func (c *Conn) Status(ctx context.Context, layout Layout, previous Status) (Stat
 	if status.Catalog.Incarnation != layout.Incarnation {
 		return Status{}, nil
 	}
-	status.Age = max(layout.Now.Sub(beat.Stored), 0)
+	status.Age, status.Sequence = max(layout.Now.Sub(beat.Stored), 0), beat.Value.Sequence
 	return status, nil
 }
 

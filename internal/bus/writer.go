@@ -70,11 +70,18 @@ func (c *Conn) Claim(ctx context.Context, layout Layout, entitled func() error) 
 	return w, w.advanceEpoch(ctx)
 }
 
-// Claimed reports whether the stream holds a writer's epoch. It does not before
-// the first claim of an incarnation, nor after a purge.
-func (c *Conn) Claimed(ctx context.Context, layout Layout) (bool, error) {
-	epoch, err := c.last(ctx, event.Stream, epochPrefix+layout.Incarnation)
-	return epoch != nil, err
+// CheckIntact returns ErrContentsLost unless the stream holds a writer's epoch,
+// which a purge removes, and still reaches the sequence.
+func (c *Conn) CheckIntact(ctx context.Context, incarnation string, reaching uint64) error {
+	epoch, err := c.last(ctx, event.Stream, epochPrefix+incarnation)
+	if err != nil {
+		return err
+	}
+	layout, err := c.Layout(ctx)
+	if err == nil && (epoch == nil || layout.LastSeq < reaching) {
+		return ErrContentsLost
+	}
+	return err
 }
 
 // The incarnation in the subject keeps a sequence that recurs in a new stream
@@ -166,7 +173,9 @@ func (w *Writer) publishPipelined(ctx context.Context, msgs []Message) error {
 	for _, future := range futures {
 		select {
 		case ack := <-future.Ok():
-			w.lastSeq = max(w.lastSeq, ack.Sequence)
+			if err := w.acknowledged(ack.Sequence, ack.Sequence); err != nil {
+				return err
+			}
 		case err := <-future.Err():
 			return err
 		case <-ctx.Done():
@@ -196,10 +205,19 @@ func (w *Writer) publishAtomically(ctx context.Context, msgs []Message) error {
 	commit := member(len(msgs) - 1)
 	commit.Header.Set("Nats-Batch-Commit", "1")
 	ack, err := w.conn.js.PublishMsg(ctx, commit, jetstream.WithRetryAttempts(0))
-	if err == nil {
-		w.lastSeq = ack.Sequence
+	if err != nil {
+		return err
 	}
-	return err
+	return w.acknowledged(ack.Sequence-uint64(len(msgs)-1), ack.Sequence)
+}
+
+// acknowledged notices a broker that gives out sequences for a second time.
+func (w *Writer) acknowledged(first, last uint64) error {
+	if first <= w.lastSeq {
+		return ErrContentsLost
+	}
+	w.lastSeq = last
+	return nil
 }
 
 func (w *Writer) fenced(msg *nats.Msg) *nats.Msg {

@@ -13,7 +13,6 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 	"github.com/switchyard-k8s/switchyard/internal/notify"
-	"github.com/switchyard-k8s/switchyard/internal/queue"
 )
 
 const (
@@ -160,7 +159,18 @@ func (l *ledger) follow(ctx context.Context) {
 		return
 	}
 	reconnect.Loop(ctx, func(ctx context.Context) error {
-		return s.conn.Follow(ctx, l.feed(slot), l.receive, func(position uint64) error {
+		delivered := map[string]bool{}
+		return s.conn.Follow(ctx, l.feed(slot), func(msg bus.Message) {
+			if l.receive(msg); delivered != nil {
+				delivered[msg.Subject] = true
+			}
+		}, func(position uint64) error {
+			if delivered != nil { // What did not come was cleared, and expired, while we were away.
+				l.mu.Lock()
+				maps.DeleteFunc(l.mirror, func(subject string, _ bus.Record[StuckKey]) bool { return !delivered[subject] })
+				l.mu.Unlock()
+				delivered = nil
+			}
 			l.position.Store(&position)
 			if l.unwritten.Load() == 0 {
 				s.health.Report(partLedger, nil)
@@ -178,12 +188,12 @@ func (l *ledger) awaitLoaded(ctx context.Context) error {
 func (l *ledger) receive(msg bus.Message) {
 	value, err := bus.DecodeRecord[StuckKey](msg)
 	if err != nil {
-		l.session.reportMalformed(msg, err)
+		l.session.reportMalformed(msg.Subject, msg.Seq, err)
 		return
 	}
 	record := bus.Record[StuckKey]{Value: value, Revision: bus.Revision(msg.Seq)}
 	l.mu.Lock()
-	isNews := record.Revision > l.mirror[msg.Subject].Revision
+	isNews := record.Revision != l.mirror[msg.Subject].Revision
 	if value.Cleared {
 		delete(l.mirror, msg.Subject)
 	} else {
@@ -191,26 +201,25 @@ func (l *ledger) receive(msg bus.Message) {
 	}
 	l.mu.Unlock()
 	if p := l.session.partitionOf(value.Key); p != nil && isNews && !value.Cleared {
-		l.apply(p, msg.Subject, record)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.adoptLocked(msg.Subject, record)
 	}
 }
 
-// resume gives a partition that was just loaded its share of the ledger.
-func (l *ledger) resume(p *partition) {
+// recordsIn returns a partition's share of the ledger, by subject.
+func (l *ledger) recordsIn(partition int) map[string]bus.Record[StuckKey] {
 	l.mu.Lock()
-	mirror := maps.Clone(l.mirror)
-	l.mu.Unlock()
-	for subject, record := range mirror {
-		if record.Value.Key.Partition(l.session.layout.Partitions) == p.index {
-			l.apply(p, subject, record)
+	defer l.mu.Unlock()
+	records := map[string]bus.Record[StuckKey]{}
+	for subject, record := range l.mirror {
+		if record.Value.Key.Partition(l.session.layout.Partitions) == partition {
+			records[subject] = record
 		}
 	}
+	return records
 }
 
-func (l *ledger) apply(p *partition, subject string, record bus.Record[StuckKey]) {
-	if strings.HasPrefix(subject, l.session.group.WorkPrefix()+wakeToken) {
-		p.trigger(record.Value.Key, queue.Fresh, debt{wake: record.Revision})
-	} else {
-		p.adoptStuck(record.Value)
-	}
+func (l *ledger) isWake(subject string) bool {
+	return strings.HasPrefix(subject, l.session.group.WorkPrefix()+wakeToken)
 }

@@ -29,7 +29,11 @@ type Object struct {
 	JSON []byte
 
 	seq uint64
+	// stored tells messages apart if a broker that lost writes uses a sequence again.
+	stored int64
 }
+
+func (o Object) sameMessage(other Object) bool { return o.seq == other.seq && o.stored == other.stored }
 
 // decode reads a message. One that it cannot read is reported and makes its
 // object unknown, since it supersedes what we had. If not even the key can be
@@ -39,11 +43,11 @@ func (s *session) decode(msg bus.Message) (object Object, ok bool) {
 	if err == nil && e.Key.Subject(s.layout.Partitions) != msg.Subject {
 		e, err = event.Event{}, fmt.Errorf("%s is not the subject of %s", msg.Subject, e.Key)
 	}
+	object = Object{Key: e.Key, UID: e.UID, JSON: e.Object, seq: msg.Seq, stored: msg.Stored.UnixNano()}
 	if err != nil {
-		s.reportMalformed(msg, err)
-		return Object{Key: e.Key, seq: msg.Seq}, e.Key.Subject(s.layout.Partitions) == msg.Subject
+		s.reportMalformed(msg.Subject, msg.Seq, err)
+		return object, e.Key.Subject(s.layout.Partitions) == msg.Subject
 	}
-	object = Object{Key: e.Key, UID: e.UID, JSON: e.Object, seq: msg.Seq}
 	switch e.Change {
 	case event.Upsert:
 		object.State = Present
@@ -55,9 +59,9 @@ func (s *session) decode(msg bus.Message) (object Object, ok bool) {
 	return object, true
 }
 
-func (s *session) reportMalformed(msg bus.Message, err error) {
+func (s *session) reportMalformed(subject string, seq uint64, err error) {
 	s.metrics.malformed.Inc()
-	s.log.Error("Skipping a message that cannot be used", zap.String("subject", msg.Subject), zap.Uint64("sequence", msg.Seq), zap.Error(err))
+	s.log.Error("Skipping a message that cannot be used", zap.String("subject", subject), zap.Uint64("sequence", seq), zap.Error(err))
 }
 
 func validateResource(resource event.Resource) error {

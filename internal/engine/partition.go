@@ -38,14 +38,12 @@ type partition struct {
 	objects map[event.Key]Object
 	// position says that objects reflects every message up to this sequence.
 	position uint64
-	// covered is the position of the first load, which queued every key: the
-	// messages up to it need no reconcile of their own.
-	covered uint64
-	tasks   map[event.Key]*task
+	// The first load queued every key, so the messages that were unfinished
+	// then, from coveredFrom to coveredTo, need no reconcile of their own.
+	coveredFrom, coveredTo uint64
+	tasks                  map[event.Key]*task
 	// open is set from the first load until the handover begins.
 	open bool
-	// loaded is set once the first load has queued all of its keys.
-	loaded bool
 }
 
 func newPartition(work context.Context, s *session, index int) *partition {
@@ -98,9 +96,9 @@ func (p *partition) consume(ctx context.Context) error {
 		cursor.Expiry = dryRunCursorExpiry
 	}
 	// Rewinding comes first, so that the load covers all that the cursor skips.
-	err := s.conn.Rewind(ctx, cursor)
+	resume, err := s.conn.Rewind(ctx, cursor)
 	if err == nil {
-		err = p.load(ctx, feed)
+		err = p.load(ctx, feed, resume)
 	}
 	if err == nil {
 		s.health.Report(p.part(), nil)
@@ -112,14 +110,18 @@ func (p *partition) consume(ctx context.Context) error {
 	return err
 }
 
-func (p *partition) load(ctx context.Context, feed bus.Feed) error {
+func (p *partition) load(ctx context.Context, feed bus.Feed, resume uint64) error {
 	s := p.session
+	if err := s.loads.Acquire(ctx, 1); err != nil {
+		return err
+	}
 	loaded := map[event.Key]Object{}
 	position, err := s.conn.Load(ctx, feed, func(msg bus.Message) {
 		if object, ok := s.decode(msg); ok {
 			loaded[object.Key] = object
 		}
 	})
+	s.loads.Release(1)
 	if err != nil {
 		return err
 	}
@@ -127,39 +129,37 @@ func (p *partition) load(ctx context.Context, feed bus.Feed) error {
 	if err := s.related.catchUp(ctx); err != nil {
 		return err
 	}
-
-	p.install(loaded, position)
-	for _, key := range s.related.keysIn(p.index) {
-		p.trigger(key, queue.Backlog, debt{})
-	}
-	s.ledger.resume(p)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.loaded {
-		p.loaded = true
-		s.sweepDue.Ring()
-	}
+	p.install(loaded, position, resume)
 	return nil
 }
 
-// install replaces the cache, and queues the keys for which that is news.
-func (p *partition) install(loaded map[event.Key]Object, position uint64) {
+// install replaces the cache, and queues the keys for which that is news. A
+// load reaches the leader's last message, so it is right even where it is
+// behind the cache: the broker has then lost writes.
+func (p *partition) install(loaded map[event.Key]Object, position, resume uint64) {
+	s := p.session
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.covered = 0; !p.open {
-		p.open, p.covered = true, position
+	if p.position, p.coveredTo = position, 0; !p.open {
+		p.open, p.coveredFrom, p.coveredTo = true, resume, position
+		s.sweepDue.Ring()
 	}
-	p.position = max(p.position, position)
+	// Stuck keys come first, so that they are queued as the retries that they are.
+	for subject, record := range s.ledger.recordsIn(p.index) {
+		p.adoptLocked(subject, record)
+	}
 	maps.DeleteFunc(p.objects, func(key event.Key, cached Object) bool {
 		_, stillThere := loaded[key]
 		return !stillThere && cached.State != Absent
 	})
 	for key, object := range loaded {
-		if object.seq > p.objects[key].seq {
+		if !object.sameMessage(p.objects[key]) {
 			p.objects[key] = object
 			p.triggerLocked(key, queue.Backlog, debt{})
 		}
+	}
+	for _, key := range s.related.keysIn(p.index) {
+		p.triggerLocked(key, queue.Backlog, debt{})
 	}
 }
 
@@ -178,7 +178,7 @@ func (p *partition) receive(msg bus.Message) {
 	case fresh:
 		p.objects[object.Key] = object
 		p.triggerLocked(object.Key, queue.Fresh, debtFor(msg))
-	case msg.Seq <= p.covered:
+	case p.coveredFrom <= msg.Seq && msg.Seq <= p.coveredTo:
 		p.joinLoad(object.Key, msg)
 	default:
 		p.triggerLocked(object.Key, queue.Missed, debtFor(msg))

@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
@@ -26,6 +29,8 @@ type related struct {
 	session *session
 	// position is the sequence that the views have reached, or nil until they are loaded.
 	position notify.Value[*uint64]
+	// doubted says that a reconcile was told Unknown for want of a synced watcher.
+	doubted atomic.Bool
 
 	mu     sync.RWMutex
 	caches map[*View]*viewCache
@@ -36,15 +41,14 @@ type related struct {
 type viewCache struct {
 	entries map[event.Key]*viewEntry
 	index   map[Term]map[event.Key]struct{}
-	// scope is nil until the view has been complete.
-	scope *bus.Scope
+	// complete is the resource's status when the view last caught up with a list.
+	complete bus.ResourceStatus
 }
 
 type viewEntry struct {
 	Object
 	Description
-	// seen is when the feed last delivered the object.
-	seen time.Time
+	received time.Time
 }
 
 func newRelated(s *session) *related {
@@ -69,84 +73,129 @@ func (r *related) follow(ctx context.Context) {
 	if err != nil || len(s.views) == 0 {
 		return
 	}
-	reconnect.Loop(ctx, func(ctx context.Context) error {
-		started, tidied := time.Now(), time.Time{}
-		return s.conn.Follow(ctx, r.feed(slot), func(msg bus.Message) {
-			if r.receive(msg); !tidied.IsZero() {
-				r.position.Store(&msg.Seq)
-			}
-		}, func(position uint64) error {
-			if tidied.IsZero() && r.trusted() {
-				s.health.Report(partViews, nil)
-			}
-			if time.Since(tidied) > tombstoneMemory {
-				r.tidy(started)
-				tidied = time.Now()
-			}
-			s.reached(position)
-			r.position.Store(&position)
-			return nil
-		})
-	}, func(err error) { s.report(partViews, err) })
+	reconnect.Loop(ctx, func(ctx context.Context) error { return r.followOnce(ctx, slot) }, func(err error) { s.report(partViews, err) })
 }
 
-// catchUp waits until the views hold all that the stream holds now.
+func (r *related) followOnce(ctx context.Context, slot int) error {
+	s := r.session
+	// Until the feed has caught up, what it delivers may be older than what we have.
+	loading, tidied := map[event.Key]Object{}, time.Now()
+	return s.conn.Follow(ctx, r.feed(slot), func(msg bus.Message) {
+		switch object, ok := s.decode(msg); {
+		case loading == nil:
+			if ok {
+				r.apply(object)
+			}
+			r.position.Store(&msg.Seq)
+		case ok:
+			loading[object.Key] = object
+		}
+	}, func(position uint64) error {
+		if loading != nil {
+			r.install(loading)
+			if loading = nil; r.trusted() {
+				s.health.Report(partViews, nil)
+			}
+		}
+		if time.Since(tidied) > tombstoneMemory {
+			r.forgetTombstones()
+			tidied = time.Now()
+		}
+		s.reached(position)
+		r.position.Store(&position)
+		return nil
+	})
+}
+
+// install applies a load. An object that the stream no longer mentions becomes
+// unknown, because a purge looks just like that.
+func (r *related) install(loaded map[event.Key]Object) {
+	for _, object := range loaded {
+		r.apply(object)
+	}
+	for _, cache := range r.caches {
+		for key, entry := range cache.entries {
+			if _, mentioned := loaded[key]; !mentioned && entry.State == Present {
+				r.apply(Object{Key: key, UID: entry.UID})
+			}
+		}
+	}
+}
+
+// catchUp waits until the views hold all that the stream holds now, and the
+// stream is not one that was emptied behind the watcher's back.
 func (r *related) catchUp(ctx context.Context) error {
 	s := r.session
 	if len(s.views) == 0 {
 		return nil
 	}
-	var head uint64
-	err := reconnect.Retry(ctx, func(ctx context.Context) (err error) {
-		head, err = s.conn.Head(ctx, r.feed(0))
-		return err
-	}, func(error) {}) // The feed meets the same trouble, and reports it.
-	if err == nil {
-		_, err = r.position.Await(ctx, func(position *uint64) bool { return position != nil && *position >= head })
-	}
-	return err
+	return reconnect.Retry(ctx, func(ctx context.Context) error {
+		head, err := s.conn.Head(ctx, r.feed(0))
+		if err != nil {
+			return err
+		}
+		// A head that is lost with the broker's last writes never comes, so ask again in time.
+		wait, cancel := context.WithTimeout(ctx, checkInterval)
+		defer cancel()
+		if _, err := r.position.Await(wait, func(position *uint64) bool { return position != nil && *position >= head }); err != nil {
+			return err
+		}
+		return s.conn.CheckIntact(ctx, s.layout.Incarnation, s.status.Load().Sequence)
+	}, func(err error) { s.log.Debug("The views have not caught up", zap.Error(err)) })
 }
 
-// trust records that the views are complete within the catalog's scopes.
+// trust records that the views are complete as the catalog describes.
 func (r *related) trust(catalog bus.Catalog) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	for view, cache := range r.caches {
-		cache.scope = new(catalog.Resources[view.resource].Scope)
+		cache.complete = catalog.Resources[view.resource]
+	}
+	r.mu.Unlock()
+	if r.doubted.Swap(false) {
+		for _, p := range r.session.owned() {
+			p.resync()
+		}
 	}
 }
 
 func (r *related) trusted() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.caches[r.session.views[0]].scope != nil
+	return r.caches[r.session.views[0]].complete.Synced
 }
 
-func (r *related) receive(msg bus.Message) {
-	object, ok := r.session.decode(msg)
-	if !ok {
-		return
+// provesAbsent reports whether an object that a view lacks does not exist.
+func (r *related) provesAbsent(cache *viewCache, key event.Key) bool {
+	status := r.session.status.Load()
+	now := status.Catalog.Resources[key.Resource]
+	if status.Err() != nil || !now.Synced || !cache.complete.Synced || now.Sequence != cache.complete.Sequence {
+		r.doubted.Store(true)
+		return false
 	}
+	return now.Scope.Covers(key.Namespace)
+}
+
+func (r *related) apply(object Object) {
 	for _, view := range r.session.views {
 		if view.resource == object.Key.Resource {
-			r.update(view, object, msg)
+			r.update(view, object)
 		}
 	}
 }
 
 // update runs only in the feed's goroutine, which may therefore read without the lock.
-func (r *related) update(view *View, object Object, msg bus.Message) {
+func (r *related) update(view *View, object Object) {
 	cache := r.caches[view]
 	old := cache.entries[object.Key]
 	if old == nil {
 		old = &viewEntry{}
 	}
-	if old.seen = time.Now(); object.seq <= old.seq {
+	if object.sameMessage(old.Object) {
 		return
 	}
-	entry := &viewEntry{Object: object, seen: old.seen}
+	entry := &viewEntry{Object: object, received: time.Now()}
 	if err := r.describe(view, entry); err != nil {
-		r.session.reportMalformed(msg, err)
+		r.session.reportMalformed(object.Key.Subject(r.session.layout.Partitions), object.seq, err)
 		entry.JSON = nil
 		if entry.State == Present {
 			entry.State = Unknown
@@ -213,16 +262,11 @@ func (r *related) wake(keys, dropped []event.Key) {
 	}
 }
 
-// tidy forgets old tombstones, and objects that a feed which started at the
-// given time never delivered: their tombstones came and went while we were away.
-func (r *related) tidy(feedStarted time.Time) {
+func (r *related) forgetTombstones() {
 	for _, cache := range r.caches {
 		for _, entry := range cache.entries {
-			switch {
-			case entry.State == Absent && time.Since(entry.seen) > tombstoneMemory:
+			if entry.State == Absent && time.Since(entry.received) > tombstoneMemory {
 				r.replace(cache, entry, nil)
-			case entry.State != Absent && entry.seen.Before(feedStarted):
-				r.wake(entry.Keys, r.replace(cache, entry, nil))
 			}
 		}
 	}

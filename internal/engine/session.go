@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
@@ -24,6 +25,10 @@ const (
 	partLedger  = "stuck list"
 )
 
+// concurrentLoads keeps loads from queueing so much on the connection that the
+// lease's renewals time out behind it.
+const concurrentLoads = 4
+
 // session is the engine's state for one incarnation of the stream and one membership.
 type session struct {
 	*Engine
@@ -39,6 +44,7 @@ type session struct {
 	ledger     *ledger
 	batcher    *batcher
 	sweepDue   notify.Bell
+	loads      *semaphore.Weighted
 
 	status notify.Value[bus.Status]
 	// furthest is the highest sequence that any of our consumers has reached.
@@ -57,6 +63,7 @@ func newSession(e *Engine, conn *bus.Conn, layout bus.Layout) *session {
 		queue:      queue.New[event.Key](max(e.config.Workers/2, 1)),
 		partitions: make([]atomic.Pointer[partition], layout.Partitions),
 		sweepDue:   notify.NewBell(),
+		loads:      semaphore.NewWeighted(concurrentLoads),
 	}
 	s.related, s.ledger, s.batcher = newRelated(s), newLedger(s), newBatcher(s)
 	return s
@@ -104,22 +111,23 @@ func (s *session) admit(ctx context.Context) {
 	if s.ledger.awaitLoaded(ctx) != nil {
 		return
 	}
-	for seen := bus.Revision(0); ; {
-		if len(s.views) > 0 {
-			status, err := s.status.Await(ctx, func(status bus.Status) bool {
-				return status.Revision != seen && checkResources(status.Catalog, s.viewResources()) == nil
-			})
-			if err != nil || s.related.catchUp(ctx) != nil {
-				return
-			}
-			s.related.trust(status.Catalog)
-			seen = status.Revision
-		}
+	if len(s.views) == 0 {
 		s.health.Report(partViews, nil)
 		s.member.Accept()
-		if len(s.views) == 0 {
+		return
+	}
+	for seen := bus.Revision(0); ; {
+		status, err := s.status.Await(ctx, func(status bus.Status) bool {
+			isNews := status.Revision != seen || (status.Err() == nil && s.related.doubted.Load())
+			return isNews && checkResources(status.Catalog, s.viewResources()) == nil
+		})
+		if err != nil || s.related.catchUp(ctx) != nil {
 			return
 		}
+		s.related.trust(status.Catalog)
+		seen = status.Revision
+		s.health.Report(partViews, nil)
+		s.member.Accept()
 	}
 }
 

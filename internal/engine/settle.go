@@ -65,7 +65,7 @@ func (s *session) hasReadEverything(ctx context.Context) bool {
 func (p *partition) hasRead(seq uint64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.loaded && p.position >= seq
+	return p.open && p.position >= seq
 }
 
 func (s *session) failures() KeyErrors {

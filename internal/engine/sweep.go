@@ -107,7 +107,7 @@ func (s *session) isUnaccountedFor(key event.Key) bool {
 // prune judges the keys of all partitions, so that whether a sweep holds does
 // not depend on how they are shared out. It returns how many deletes it held.
 func (s *session) prune(ctx context.Context, found []event.Key) (held int, err error) {
-	catalog, err := s.freshCatalog(ctx)
+	status, err := s.freshStatus(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -115,12 +115,12 @@ func (s *session) prune(ctx context.Context, found []event.Key) (held int, err e
 	if err != nil {
 		return 0, err
 	}
-	if err := s.related.catchUp(ctx); err != nil {
+	// A stream that lost messages, and whose watcher has yet to notice, proves nothing.
+	if err := s.conn.CheckIntact(ctx, s.layout.Incarnation, status.Sequence); err != nil {
 		return 0, err
 	}
-	// A stream that was emptied, and that the watcher has yet to notice, proves nothing.
-	if claimed, err := s.conn.Claimed(ctx, s.layout); !claimed {
-		return 0, cmp.Or(err, bus.ErrContentsLost)
+	if err := s.related.catchUp(ctx); err != nil {
+		return 0, err
 	}
 
 	deleted, orphans := map[event.Key]bool{}, map[event.Key]bool{}
@@ -130,7 +130,7 @@ func (s *session) prune(ctx context.Context, found []event.Key) (held int, err e
 		switch change, onStream := changes[key.Subject(s.layout.Partitions)]; {
 		case change == event.Delete:
 			deleted[key] = true
-		case !onStream && s.wouldKnowOf(catalog, key):
+		case !onStream && s.wouldKnowOf(status.Catalog, key):
 			orphans[key] = true
 		}
 	}
@@ -167,16 +167,13 @@ func (s *session) wouldKnowOf(catalog bus.Catalog, key event.Key) bool {
 	return len(s.views) > 0 && !s.related.refersTo(key)
 }
 
-func (s *session) freshCatalog(ctx context.Context) (bus.Catalog, error) {
+func (s *session) freshStatus(ctx context.Context) (bus.Status, error) {
 	layout, err := s.conn.Layout(ctx)
 	if err != nil {
-		return bus.Catalog{}, err
+		return bus.Status{}, err
 	}
 	status, err := s.conn.Status(ctx, layout, s.status.Load())
-	if err == nil {
-		err = status.Err()
-	}
-	return status.Catalog, err
+	return status, cmp.Or(err, status.Err())
 }
 
 // census returns the last change of every subject of the watched resources.

@@ -89,7 +89,7 @@ func (p *partition) triggerLocked(key event.Key, lane queue.Lane, why debt) {
 		why.since = time.Now()
 	}
 	t.owed, t.triggered = t.owed.plus(why, p.session.layout.History), true
-	if t.failures > 0 && lane == queue.Backlog {
+	if t.failures > 0 && lane != queue.Fresh {
 		lane = queue.Retry
 	}
 	p.session.metrics.adds.Inc()
@@ -97,11 +97,14 @@ func (p *partition) triggerLocked(key event.Key, lane queue.Lane, why debt) {
 	p.session.queue.Add(key, lane)
 }
 
-// adoptStuck carries on from what the stuck list says of a key. Only a
-// reconcile can take the key off the list, so it makes sure that one follows.
-func (p *partition) adoptStuck(stuck StuckKey) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+// adoptLocked acts on a record of the ledger. Only a reconcile can clear one,
+// so it makes sure that one follows.
+func (p *partition) adoptLocked(subject string, record bus.Record[StuckKey]) {
+	stuck := record.Value
+	if p.session.ledger.isWake(subject) {
+		p.triggerLocked(stuck.Key, queue.Fresh, debt{wake: record.Revision})
+		return
+	}
 	if p.tasks[stuck.Key] == nil {
 		p.triggerLocked(stuck.Key, queue.Retry, debt{})
 	}

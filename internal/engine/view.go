@@ -36,13 +36,13 @@ func (e *Engine) AddView(resource event.Resource, describe func(json []byte) (De
 }
 
 // Get returns one object. One of which the stream says nothing is absent only
-// if the watcher has listed all of its namespace.
+// if a fresh watcher follows all of its namespace.
 func (v *View) Get(namespace, name string) Object {
 	object := Object{Key: event.Key{Resource: v.resource, Namespace: namespace, Name: name}}
-	v.read(func(c *viewCache) {
+	v.read(func(r *related, c *viewCache) {
 		if entry, known := c.entries[object.Key]; known {
 			object = entry.Object
-		} else if c.scope != nil && c.scope.Covers(namespace) {
+		} else if r.provesAbsent(c, object.Key) {
 			object.State = Absent
 		}
 	})
@@ -51,7 +51,7 @@ func (v *View) Get(namespace, name string) Object {
 
 // List returns the objects that are not known to be absent, in order of their keys.
 func (v *View) List() (objects []Object) {
-	v.read(func(c *viewCache) {
+	v.read(func(_ *related, c *viewCache) {
 		for _, entry := range c.entries {
 			if entry.State != Absent {
 				objects = append(objects, entry.Object)
@@ -63,7 +63,7 @@ func (v *View) List() (objects []Object) {
 
 // Find is List for the objects that have the term.
 func (v *View) Find(term Term) (objects []Object) {
-	v.read(func(c *viewCache) {
+	v.read(func(_ *related, c *viewCache) {
 		for key := range c.index[term] {
 			objects = append(objects, c.entries[key].Object)
 		}
@@ -71,11 +71,11 @@ func (v *View) Find(term Term) (objects []Object) {
 	return sortObjects(objects)
 }
 
-func (v *View) read(f func(*viewCache)) {
+func (v *View) read(f func(*related, *viewCache)) {
 	if s := v.engine.session.Load(); s != nil {
 		s.related.mu.RLock()
 		defer s.related.mu.RUnlock()
-		f(s.related.caches[v])
+		f(s.related, s.related.caches[v])
 	}
 }
 

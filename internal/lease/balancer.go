@@ -45,16 +45,17 @@ func newBalancer(m *Member, hold func(context.Context, int)) *balancer {
 
 // run works until the membership ends, or until it has left after stay ended.
 func (b *balancer) run(membership, stay context.Context) error {
-	stopHints, err := b.conn.Subscribe(b.tableSubject(), func([]byte) { b.wake.Ring() })
+	unsubscribe, err := b.conn.Subscribe(b.Group.LeasePrefix(), func(subject string, data []byte) {
+		if subject == b.tableSubject() {
+			b.wake.Ring()
+		} else {
+			b.peers.overhear(data)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	defer stopHints()
-	stopPulses, err := b.conn.Subscribe(b.pulseSubject("*"), b.peers.overhear)
-	if err != nil {
-		return err
-	}
-	defer stopPulses()
+	defer unsubscribe()
 	defer context.AfterFunc(stay, b.wake.Ring)()
 
 	for {
@@ -94,14 +95,15 @@ func (b *balancer) step(ctx, stay context.Context, leaving bool, working, stoppi
 	ctx, cancel := context.WithTimeout(ctx, b.Duration)
 	defer cancel()
 	stored, err := bus.Get[table](ctx, b.conn, b.tableSubject())
-	if err != nil {
+	lost := stored.Revision == 0 || errors.Is(err, bus.ErrNotARecord)
+	if err != nil && !errors.Is(err, bus.ErrNotARecord) {
 		return err
 	}
 	if b.slot.Load() != noSlot && stored.Value.member(b.id) == nil {
 		return ErrEvicted
 	}
 	next := stored.Value.clone()
-	if stored.Revision == 0 {
+	if lost {
 		next = b.found()
 	}
 	if err := b.evictSilentPeers(ctx, &next); err != nil {

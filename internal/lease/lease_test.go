@@ -1,17 +1,21 @@
 package lease_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/access"
 	"github.com/switchyard-k8s/switchyard/internal/brokertest"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
@@ -156,6 +160,65 @@ func TestLostLeasesAreWaitedOut(t *testing.T) {
 		err = stream.Purge(t.Context())
 	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	g.awaitEvenShares(g.join(lease.DefaultDuration, false))
+}
+
+func TestOwnerThatIsHeardButHearsNothingIsEvicted(t *testing.T) {
+	g := newGroup(t, 1)
+	a := g.join(time.Second, true)
+	g.awaitEvenShares(a)
+	b := g.join(lease.DefaultDuration, false)
+	g.awaitEvenShares(a, b)
+	var pulses atomic.Int64
+	_, err := g.broker.Raw(access.Operator).Subscribe(bus.Group(brokertest.Service).LeasePrefix()+"member.*", func(msg *nats.Msg) {
+		if bytes.Contains(msg.Data, []byte(`"lapsed":true`)) {
+			pulses.Add(1)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	a.link.Deafen()
+	defer a.link.Resume()
+	g.awaitEvenShares(b)
+	// Its client gives up the connection after some twenty, and silence would then do it.
+	if pulses.Load() > 15 {
+		t.Errorf("it took %d pulses without a reply", pulses.Load())
+	}
+}
+
+func TestAnotherServiceCannotAimAConsumerAtTheTable(t *testing.T) {
+	g := newGroup(t, 1)
+	a := g.join(time.Minute, true)
+	g.awaitEvenShares(a)
+	table := bus.Group(brokertest.Service).LeasePrefix() + "table"
+	js, _ := jetstream.New(g.broker.Raw(brokertest.Other))
+	aim := func(slot int) (active bool) {
+		consumer, err := js.CreatePushConsumer(t.Context(), event.Stream, jetstream.ConsumerConfig{
+			Name: bus.Group(brokertest.Other).Follower(slot), DeliverSubject: table, IdleHeartbeat: time.Second,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return consumer.CachedInfo().PushBound
+	}
+	if aim(0) {
+		t.Error("the consumer delivers to the table")
+	}
+
+	// The limit: while an operator listens on that very subject it does, and the group recovers.
+	operator := g.broker.Raw(access.Operator)
+	listener, err := operator.SubscribeSync(table)
+	if err := errors.Join(err, operator.Flush()); err != nil || !aim(1) {
+		t.Fatalf("the consumer is not active, so this test proves nothing: %v", err)
+	}
+	if err := <-a.ended; !errors.Is(err, lease.ErrEvicted) {
+		t.Errorf("the member ended with %v", err)
+	}
+	if err := errors.Join(listener.Unsubscribe(), js.DeleteConsumer(t.Context(), event.Stream, bus.Group(brokertest.Other).Follower(0)),
+		js.DeleteConsumer(t.Context(), event.Stream, bus.Group(brokertest.Other).Follower(1))); err != nil {
 		t.Fatal(err)
 	}
 	g.awaitEvenShares(g.join(lease.DefaultDuration, false))

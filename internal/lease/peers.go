@@ -27,7 +27,7 @@ type sighting struct {
 
 func (p *peers) overhear(data []byte) {
 	var heard pulse
-	if json.Unmarshal(data, &heard) == nil && !heard.Evicted {
+	if json.Unmarshal(data, &heard) == nil && !heard.Evicted && !heard.Lapsed {
 		p.note(heard.ID, heard.Count)
 	}
 }

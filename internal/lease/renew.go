@@ -19,9 +19,11 @@ const (
 
 // pulse is a member's own record.
 type pulse struct {
-	ID      string `json:"id"`
-	Count   uint64 `json:"count"`
-	Evicted bool   `json:"evicted,omitempty"`
+	ID    string `json:"id"`
+	Count uint64 `json:"count"`
+	// Lapsed says that the member is not hearing back, and so is not working.
+	Lapsed  bool `json:"lapsed,omitempty"`
+	Evicted bool `json:"evicted,omitempty"`
 }
 
 // validity is an unbroken stretch of time in which the member may work.
@@ -96,7 +98,7 @@ func (m *Member) sendPulse(ctx context.Context, count uint64, revision *bus.Revi
 	ctx, cancel := context.WithTimeout(ctx, m.Duration/2)
 	defer cancel()
 	subject := m.pulseSubject(m.id)
-	stored, err := bus.Put(ctx, m.conn, subject, pulse{ID: m.id, Count: count}, *revision, pulseTTL)
+	stored, err := bus.Put(ctx, m.conn, subject, pulse{ID: m.id, Count: count, Lapsed: m.Check() != nil}, *revision, pulseTTL)
 	if err == nil {
 		*revision = stored
 	}

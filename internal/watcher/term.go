@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -36,14 +37,16 @@ type term struct {
 	// rediscover hints that the served resources changed, and shrunk that the stream lost subjects.
 	rediscover, shrunk notify.Bell
 	end                context.CancelCauseFunc
+	unreachableSince   atomic.Pointer[time.Time]
 }
 
 // lead publishes until ctx ends, or until it no longer may.
-func (w *Watcher) lead(ctx context.Context, member *lease.Member) error {
+func (w *Watcher) lead(held context.Context, member *lease.Member) error {
 	t := &term{Watcher: w, rediscover: notify.NewBell(), shrunk: notify.NewBell()}
 	t.publisher = newPublisher(t)
-	ctx, t.end = context.WithCancelCause(ctx)
-	defer t.end(nil)
+	ctx, end := context.WithCancelCause(held)
+	defer end(nil)
+	t.end = end
 	w.Health.Pending(partResources, "taking over")
 	defer w.Health.Report(partResources, nil)
 	if err := t.begin(ctx, member); err != nil {
@@ -60,8 +63,17 @@ func (w *Watcher) lead(ctx context.Context, member *lease.Member) error {
 	tasks.Go(func() { t.supervise(ctx) })
 	tasks.Wait()
 	err := context.Cause(ctx)
-	w.contentsLost = errors.Is(err, bus.ErrContentsLost)
+	if errors.Is(err, bus.ErrContentsLost) {
+		return errors.Join(err, w.reincarnate(held))
+	}
 	return err
+}
+
+func (w *Watcher) reincarnate(ctx context.Context) error {
+	w.Log.Warn("The stream has lost messages, so every service will load it afresh")
+	ctx, cancel := context.WithTimeout(ctx, bus.StaleAfter)
+	defer cancel()
+	return reconnect.Retry(ctx, w.conn.Reincarnate, func(err error) { w.Log.Debug("Could not update the stream", zap.Error(err)) })
 }
 
 // begin fences the previous watcher before it reads the stream, so that what it reads stays true.
@@ -101,29 +113,37 @@ func (w *Watcher) prepareStream(ctx context.Context, member *lease.Member) (bus.
 		return bus.Layout{}, err
 	}
 	layout, err := w.conn.Layout(ctx)
-	if err != nil {
+	if err != nil || layout.LastSeq == 0 {
 		return layout, err
 	}
-	claimed, err := w.conn.Claimed(ctx, layout)
-	if err != nil || layout.LastSeq == 0 || (claimed && !w.contentsLost) {
+	status, _ := w.conn.Status(ctx, layout, bus.Status{}) // If unreadable, it vouches for no sequence.
+	if err := w.conn.CheckIntact(ctx, layout.Incarnation, status.Sequence); !errors.Is(err, bus.ErrContentsLost) {
 		return layout, err
 	}
-	w.Log.Warn("The stream has lost messages, so every service will load it afresh")
-	if err := w.conn.Reincarnate(ctx); err != nil {
+	if err := w.reincarnate(ctx); err != nil {
 		return layout, err
 	}
-	w.contentsLost = false
 	return w.conn.Layout(ctx)
 }
 
-// verifyCluster ends the term if the API server is not the stream's.
+// verifyCluster ends the term if the API server is not the stream's, or has
+// been out of reach for so long that a standby should try.
 func (t *term) verifyCluster(ctx context.Context) error {
 	id, err := kube.ClusterID(ctx, t.client.metadata)
-	if err == nil && id != t.layout.ClusterID {
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		t.unreachableSince.CompareAndSwap(nil, new(time.Now()))
+		if since := t.unreachableSince.Load(); since != nil && time.Since(*since) > bus.StaleAfter {
+			t.end(err)
+		}
+	case id != t.layout.ClusterID:
 		err = otherCluster(t.layout.ClusterID, id)
 		t.end(err)
+	default:
+		t.unreachableSince.Store(nil)
 	}
-	return err
+	return cmp.Or(err, ctx.Err())
 }
 
 // announce publishes the catalog and the heartbeat. It returns when the stream is no longer ours.

@@ -45,8 +45,6 @@ type Watcher struct {
 	metrics *metrics
 
 	active atomic.Pointer[term]
-	// contentsLost tells a term why the one before ended.
-	contentsLost bool
 }
 
 // New checks the settings. It contacts nothing.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/service"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 const (
@@ -88,7 +89,7 @@ func (f *fixture) run(program string, args ...string) *replica {
 	t := f.t
 	t.Helper()
 	started, err := service.Start(service.Options{
-		Program: program, Dir: t.TempDir(), BinDir: binDir(t, program), Args: args, Env: []string{"SWITCHYARD_LOG_LEVEL=debug"},
+		Program: program, Dir: t.TempDir(), BinDir: testbed.ProgramDir(t), Args: args, Env: []string{"SWITCHYARD_LOG_LEVEL=debug"},
 	})
 	must(t, err)
 	t.Cleanup(func() {

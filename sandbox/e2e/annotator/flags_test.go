@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 // This test has the cluster to itself, as its annotator has no selector.
@@ -34,7 +36,7 @@ func TestTypeTakesAnyLetterCase(t *testing.T) {
 // execute runs an annotator that has no cluster until it exits.
 func execute(t *testing.T, env string, args ...string) (output string, status int) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), filepath.Join(binDir(t, "annotator"), "annotator"), args...)
+	command := exec.CommandContext(t.Context(), filepath.Join(testbed.ProgramDir(t), "annotator"), args...)
 	command.Env = []string{"SWITCHYARD_STANDALONE=true", env}
 	out, err := command.CombinedOutput()
 	if command.ProcessState == nil {

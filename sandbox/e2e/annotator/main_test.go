@@ -55,17 +55,6 @@ func runWithCluster(m *testing.M) error {
 	return nil
 }
 
-// binDir prefers the programs that were built with the race detector.
-func binDir(t *testing.T, program string) string {
-	t.Helper()
-	dir, err := infra.FindBinDir()
-	must(t, err)
-	if _, err := os.Stat(filepath.Join(dir, "race", program)); err == nil {
-		return filepath.Join(dir, "race")
-	}
-	return dir
-}
-
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

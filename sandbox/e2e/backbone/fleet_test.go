@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/switchyard-k8s/switchyard/internal/bus"
-	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed" //nolint:revive,staticcheck // The tests' vocabulary.
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 const overwrite = "flannel.alpha.coreos.com/public-ip-overwrite"

@@ -22,7 +22,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
-	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed" //nolint:revive,staticcheck // The tests' vocabulary.
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 func TestNoSecretValue(t *testing.T) {
@@ -73,20 +73,30 @@ func TestNoSecretValue(t *testing.T) {
 	}
 }
 
-// switchable serves whichever cluster it is told to at one address, as a
+// switchable serves whichever cluster it is told to, or none, at one address, as a
 // load balancer does when a cluster is rebuilt.
 func switchable(t *testing.T, cluster *Cluster) (address string, switchTo func(*Cluster)) {
 	var proxy atomic.Pointer[httputil.ReverseProxy]
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { proxy.Load().ServeHTTP(w, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if current := proxy.Load(); current != nil {
+			current.ServeHTTP(w, r)
+		} else {
+			http.Error(w, "no backend", http.StatusBadGateway)
+		}
+	}))
 	t.Cleanup(server.Close)
 	switchTo = func(cluster *Cluster) {
+		defer server.CloseClientConnections()
+		if cluster == nil {
+			proxy.Store(nil)
+			return
+		}
 		target, err := url.Parse(cluster.RESTConfig().Host)
 		Must(t, err)
 		next := httputil.NewSingleHostReverseProxy(target)
 		next.Transport, err = rest.TransportFor(cluster.RESTConfig())
 		Must(t, err)
 		proxy.Store(next)
-		server.CloseClientConnections()
 	}
 	switchTo(cluster)
 	return server.URL, switchTo
@@ -168,4 +178,14 @@ func TestStandaloneNeedsNoBroker(t *testing.T) {
 	deleteConfigMap(bed, "a")
 	greeter.AwaitLog("Goodbye")
 	greeter.Terminate()
+}
+
+func TestWatcherThatLosesTheAPIServerYieldsToTheStandby(t *testing.T) {
+	bed := New(t, 1)
+	address, switchTo := switchable(t, bed.Cluster)
+	bed.Broker.AwaitSynced(Run(t, "watcher", bed.Broker.Env("watcher"), "--master="+address))
+	bed.Start("watcher").AwaitReady()
+	switchTo(nil)
+	putConfigMap(bed, "a", "red")
+	bed.Broker.Await(configMapKey("a"), event.Upsert)
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
-	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed" //nolint:revive,staticcheck // The tests' vocabulary.
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 var create metav1.CreateOptions

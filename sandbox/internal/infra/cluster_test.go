@@ -148,7 +148,7 @@ func (c cluster) testBootstrapTokens(t *testing.T) {
 	})
 	c.eventually(t, func(ctx context.Context) error {
 		if _, err := secrets.Get(ctx, "bootstrap-token-lapsed", get); !apierrors.IsNotFound(err) {
-			return fmt.Errorf("the expired token is not gone (error: %v)", err)
+			return fmt.Errorf("the expired token is not gone (error: %w)", err)
 		}
 		return nil
 	})

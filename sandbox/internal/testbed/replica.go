@@ -15,6 +15,14 @@ import (
 
 var replicas atomic.Int32
 
+// ProgramDir returns where the programs under test are.
+func ProgramDir(t testing.TB) string {
+	t.Helper()
+	bin, err := infra.FindBinDir()
+	Must(t, err)
+	return filepath.Join(bin, programDir)
+}
+
 // Replica is a running program.
 type Replica struct {
 	*service.Replica
@@ -25,11 +33,9 @@ type Replica struct {
 // reports a data race, and shows the end of its log if it fails.
 func Run(t testing.TB, program string, env []string, args ...string) *Replica {
 	t.Helper()
-	bin, err := infra.FindBinDir()
-	Must(t, err)
 	replica, err := service.Start(service.Options{
 		Program: program, Name: fmt.Sprint(program, "-", replicas.Add(1)), Dir: t.TempDir(),
-		BinDir: filepath.Join(bin, programDir), Args: args, Env: env,
+		BinDir: ProgramDir(t), Args: args, Env: env,
 	})
 	Must(t, err)
 	t.Cleanup(func() {
