@@ -193,7 +193,10 @@ func TestNeverDroppedNeverBlocking(t *testing.T) {
 func TestUnknownIsNotAbsent(t *testing.T) {
 	r, target := newRig(t, 1), newTarget(t)
 	want := r.putMany(20, 1)
-	p := r.start(target.setupWithSweep, func(config *engine.Config) { config.ManualSweeps = true })
+	p := r.start(func(runtime *reconcile.Runtime) reconcile.Func {
+		(*engine.Engine)(runtime).SweepManually()
+		return target.setupWithSweep(runtime)
+	})
 	target.await(want)
 	r.publish(event.OutOfScope, key("n0"), thing{Version: 1})
 	p.sweep()

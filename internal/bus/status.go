@@ -42,7 +42,10 @@ func (s Scope) Covers(namespace string) bool { return s.Includes(namespace) && !
 
 // ResourceStatus is what the watcher knows about one resource.
 type ResourceStatus struct {
-	Scope Scope `json:"scope,omitzero"`
+	Kind string `json:"kind,omitempty"`
+	// Names are the plural, the singular, the kind and the short names, in lower case.
+	Names []string `json:"names,omitempty"`
+	Scope Scope    `json:"scope,omitzero"`
 	// Synced says that the stream held every object in scope at Sequence, and
 	// that the watcher has followed them since.
 	Synced   bool   `json:"synced"`

@@ -46,8 +46,6 @@ type Config struct {
 	LoadRESTConfig func() (*rest.Config, error)
 	// SkipClusterCheck trusts that the cluster is the stream's.
 	SkipClusterCheck bool
-	// ManualSweeps leaves sweeping to SweepNow.
-	ManualSweeps bool
 }
 
 // Engine holds what a service declared, and runs it.
@@ -56,13 +54,14 @@ type Engine struct {
 	group   bus.Group
 	metrics *metrics
 
-	resources []event.Resource
-	views     []*View
-	sweep     *Sweep
-	batch     *Batch
-	checks    map[string]func(context.Context) error
-	cluster   metadata.Interface
-	reconcile func(context.Context, event.Key) error
+	resources    []event.Resource
+	views        []*View
+	sweep        *Sweep
+	manualSweeps bool
+	batch        *Batch
+	checks       map[string]func(context.Context) error
+	cluster      metadata.Interface
+	reconcile    func(context.Context, event.Key) error
 
 	session atomic.Pointer[session]
 }
@@ -99,6 +98,14 @@ func (e *Engine) ClusterID() string {
 		return s.layout.ClusterID
 	}
 	return ""
+}
+
+// Catalog returns the watcher's last word on what it follows. It must not be changed.
+func (e *Engine) Catalog() bus.Catalog {
+	if s := e.session.Load(); s != nil {
+		return s.status.Load().Catalog
+	}
+	return bus.Catalog{}
 }
 
 // Resources returns every resource that the service reads.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,6 +25,8 @@ const (
 	sweepSettling = 500 * time.Millisecond
 )
 
+var errCannotJudge = errors.New("cannot tell which objects exist")
+
 // Sweep compares the service's target with the cluster.
 type Sweep struct {
 	Period          time.Duration
@@ -35,8 +38,18 @@ type Sweep struct {
 // SetSweep declares the service's sweep.
 func (e *Engine) SetSweep(sweep Sweep) { e.sweep = &sweep }
 
+// SweepSoon is for a service that finds its target reset.
+func (e *Engine) SweepSoon() {
+	if s := e.session.Load(); s != nil {
+		s.sweepDue.Ring()
+	}
+}
+
+// SweepManually leaves sweeping to SweepNow and PruneNow.
+func (e *Engine) SweepManually() { e.manualSweeps = true }
+
 func (s *session) sweepPeriodically(ctx context.Context) {
-	if s.sweep == nil || s.config.ManualSweeps {
+	if s.sweep == nil || s.manualSweeps {
 		return
 	}
 	retry := backoff.Policy{First: time.Second, Max: min(time.Minute, s.sweep.Period)}
@@ -70,26 +83,36 @@ func (s *session) sweepOnce(ctx context.Context) error {
 	defer cancel()
 	_, _ = s.status.Await(settled, func(status bus.Status) bool { return status.Err() == nil && !status.Catalog.Listing() })
 
-	var found []event.Key
-	err := s.callAsOwner(withLogger(ctx, s.log), max(s.config.Timeout, s.sweep.Period), func(ctx context.Context) (err error) {
-		found, err = s.sweep.List(ctx)
+	held, err := s.pruneOrphans(ctx)
+	if err != nil && !errors.Is(err, errCannotJudge) {
 		return err
-	})
-	if err != nil {
-		return fmt.Errorf("list the target: %w", err)
 	}
 	for _, p := range s.owned() {
 		p.resync()
 	}
-	held := 0
-	if slices.ContainsFunc(found, s.isUnaccountedFor) {
-		if held, err = s.prune(ctx, found); err != nil {
-			return err
-		}
+	if err == nil {
+		s.metrics.heldDeletes.Set(float64(held))
+		s.metrics.lastSweep.SetToCurrentTime()
 	}
-	s.metrics.heldDeletes.Set(float64(held))
-	s.metrics.lastSweep.SetToCurrentTime()
-	return nil
+	return err
+}
+
+func (s *session) pruneOrphans(ctx context.Context) (held int, err error) {
+	var found []event.Key
+	err = s.callAsOwner(withLogger(ctx, s.log), max(s.config.Timeout, s.sweep.Period), func(ctx context.Context) (err error) {
+		found, err = s.sweep.List(ctx)
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("list the target: %w", err)
+	}
+	if !slices.ContainsFunc(found, s.isUnaccountedFor) {
+		return 0, nil
+	}
+	if held, err = s.prune(ctx, found); err != nil {
+		return 0, fmt.Errorf("%w: %w", errCannotJudge, err)
+	}
+	return held, nil
 }
 
 // isUnaccountedFor reports whether a key is ours and no object explains it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // Kubeconfigs with an OIDC auth-provider.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -97,4 +99,14 @@ func ClusterID(ctx context.Context, client metadata.Interface) (string, error) {
 		return "", fmt.Errorf("read the cluster's identity: %w", err)
 	}
 	return string(namespace.UID), nil
+}
+
+// HomeKubeconfig returns the kubeconfig that kubectl uses by default, or "" if there is none.
+func HomeKubeconfig() string {
+	home, err := os.UserHomeDir()
+	path := filepath.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)
+	if _, statErr := os.Stat(path); err != nil || statErr != nil {
+		return ""
+	}
+	return path
 }

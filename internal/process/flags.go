@@ -20,10 +20,12 @@ func (p Program) flagSet() (*pflag.FlagSet, *settings) {
 	flags.SetOutput(io.Discard)
 	flags.SortFlags = false
 	p.Flags(flags)
-	s := &settings{}
-	flags.StringVar(&s.httpAddr, "http-addr", "127.0.0.1:8080", "`address` for /healthz, /readyz and /metrics; port 0 picks a free one")
-	flags.StringVar(&s.logLevel, "log-level", "info", "lowest `level` to log: debug, info, warn or error")
-	flags.StringVar(&s.logFormat, "log-format", "auto", "`format` of the log: json, console, or auto for console on a terminal")
+	s := &settings{logLevel: "info", logFormat: "console"}
+	if !p.Tool {
+		flags.StringVar(&s.httpAddr, "http-addr", "127.0.0.1:8080", "`address` for /healthz, /readyz and /metrics; port 0 picks a free one, and empty serves nothing")
+		flags.StringVar(&s.logLevel, "log-level", "info", "lowest `level` to log: debug, info, warn or error")
+		flags.StringVar(&s.logFormat, "log-format", "auto", "`format` of the log: json, console, or auto for console on a terminal")
+	}
 	flags.BoolVarP(&s.help, "help", "h", false, "print this help and exit")
 	flags.BoolVar(&s.version, "version", false, "print the version and exit")
 	return flags, s

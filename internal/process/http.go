@@ -12,14 +12,21 @@ import (
 )
 
 // serve starts the probe and metrics endpoints, and returns where they listen.
-func serve(address string, proc Process) (bound string, stop func(), err error) {
+func serve(address, livenessAlias string, proc Process) (bound string, stop func(), err error) {
+	if address == "" {
+		return "", func() {}, nil
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return "", nil, fmt.Errorf("--http-addr: %w", err)
 	}
 	mux := http.NewServeMux()
 	// Liveness ignores other systems: a restart would not mend their outage.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	alive := func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
+	mux.HandleFunc("GET /healthz", alive)
+	if livenessAlias != "" {
+		mux.HandleFunc("GET "+livenessAlias, alive)
+	}
 	mux.Handle("GET /readyz", proc.Health)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(proc.Metrics, promhttp.HandlerOpts{}))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}

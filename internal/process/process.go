@@ -39,6 +39,19 @@ type Program struct {
 	Summary string
 	// Flags adds the program's own flags.
 	Flags func(*pflag.FlagSet)
+	// Configure, if it is set, runs once the command line and the environment
+	// are read. It may set the remaining flags from other sources.
+	Configure func(*pflag.FlagSet) error
+	// LogOutput, if it is set, says after Configure where to log in place of standard error.
+	LogOutput func() (io.Writer, error)
+	// LivenessAlias, if it is set, is a second path for /healthz.
+	LivenessAlias string
+	// Notices, if it is set, returns warnings to log once the settings are known to be good.
+	Notices func() []string
+	// Cleanup, if it is set, runs before the exit.
+	Cleanup func()
+	// Tool marks a command that people run and read. It serves nothing, and ends with a plain line if it fails.
+	Tool bool
 	// Prepare checks the settings and returns the function that does the work
 	// until its context ends. Any error from Prepare is a bad setting.
 	Prepare func(context.Context, Process) (run func(context.Context) error, err error)
@@ -62,16 +75,23 @@ type SettingError struct{ Message string }
 func (e *SettingError) Error() string { return e.Message }
 
 // Main runs the program until SIGINT or SIGTERM, and exits.
-func Main(program Program) {
+func Main(program Program) { MainWithArgs(program, os.Args[1:]) }
+
+// MainWithArgs is Main for a subcommand.
+func MainWithArgs(program Program, args []string) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal kills.
-	os.Exit(program.execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(program.execute(ctx, args, os.Stdout, os.Stderr))
 }
 
 func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	badSetting := func(err error) int {
+	exit := func(code int, err error) int {
 		_, _ = fmt.Fprintf(stderr, "%s: %s\n", p.Name, strings.ReplaceAll(err.Error(), "\n", "; "))
-		return exitBadSetting
+		return code
+	}
+	badSetting := func(err error) int { return exit(exitBadSetting, err) }
+	if p.Cleanup != nil {
+		defer p.Cleanup()
 	}
 	flags, settings := p.flagSet()
 	if err := parse(flags, args); err != nil {
@@ -85,10 +105,7 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 		_, _ = fmt.Fprintln(stdout, p.Name, Version())
 		return 0
 	}
-	if err := fillFromEnvironment(flags); err != nil {
-		return badSetting(err)
-	}
-	log, err := newLogger(settings.logLevel, settings.logFormat, stderr)
+	log, err := p.configure(flags, settings, stderr)
 	if err != nil {
 		return badSetting(err)
 	}
@@ -98,22 +115,47 @@ func (p Program) execute(ctx context.Context, args []string, stdout, stderr io.W
 	if err != nil {
 		return badSetting(err)
 	}
-	address, stopServing, err := serve(settings.httpAddr, proc)
-	if err != nil {
-		return badSetting(err)
+	if !p.Tool {
+		address, stopServing, err := serve(settings.httpAddr, p.LivenessAlias, proc)
+		if err != nil {
+			return badSetting(err)
+		}
+		defer stopServing()
+		log.Info("Starting", zap.String("program", p.Name), zap.String("version", Version()), zap.String("httpAddr", address))
 	}
-	defer stopServing()
-	log.Info("Starting", zap.String("program", p.Name), zap.String("version", Version()), zap.String("httpAddr", address))
 
+	if p.Notices != nil {
+		for _, notice := range p.Notices() {
+			log.Warn(notice)
+		}
+	}
 	err = runToShutdown(ctx, proc, run)
 	if _, bad := errors.AsType[*SettingError](err); bad {
 		return badSetting(err)
+	}
+	if err != nil && p.Tool {
+		return exit(exitFailure, err)
 	}
 	if err != nil {
 		log.Error("Failed", zap.Error(err))
 		return exitFailure
 	}
 	return 0
+}
+
+// configure reads the settings that the command line left open, and starts the log.
+func (p Program) configure(flags *pflag.FlagSet, settings *settings, out io.Writer) (*zap.Logger, error) {
+	err := fillFromEnvironment(flags)
+	if err == nil && p.Configure != nil {
+		err = p.Configure(flags)
+	}
+	if err == nil && p.LogOutput != nil {
+		out, err = p.LogOutput()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newLogger(settings.logLevel, settings.logFormat, out)
 }
 
 func runToShutdown(ctx context.Context, proc Process, run func(context.Context) error) error {

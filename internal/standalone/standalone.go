@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"github.com/switchyard-k8s/switchyard/internal/bus"
@@ -21,10 +22,21 @@ const (
 	tombstoneRetention = 10 * time.Minute
 )
 
+// Options adjust the embedded watcher. The zero value follows all that the service reads.
+type Options struct {
+	// Selection's Resources are set from the service.
+	Selection watcher.Selection
+	// Once, if it is set, has the watcher list and not watch. The run ends when it returns.
+	Once func(context.Context) error
+}
+
 // Prepare returns the function that runs the engine, and a watcher of the
 // resources that it reads, until its context ends.
-func Prepare(e *engine.Engine, cluster *rest.Config, proc process.Process) (func(context.Context) error, error) {
-	config := watcher.Config{Streams: embedded.Streams, TombstoneRetention: tombstoneRetention, LeaseDuration: LeaseDuration, Alone: true}
+func Prepare(e *engine.Engine, cluster *rest.Config, proc process.Process, options Options) (func(context.Context) error, error) {
+	config := watcher.Config{
+		Selection: options.Selection, Streams: embedded.Streams, TombstoneRetention: tombstoneRetention,
+		LeaseDuration: LeaseDuration, Alone: true, ListOnly: options.Once != nil,
+	}
 	for _, resource := range e.Resources() {
 		config.Resources = append(config.Resources, string(resource))
 	}
@@ -44,14 +56,17 @@ func Prepare(e *engine.Engine, cluster *rest.Config, proc process.Process) (func
 		}
 		defer conn.Close()
 
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		watched := make(chan error, 1)
-		go func() {
-			defer cancel()
-			watched <- w.Run(ctx, conn)
-		}()
+		ctx, stopAll := context.WithCancel(ctx)
+		defer stopAll()
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return w.Run(ctx, conn) })
+		if options.Once != nil {
+			group.Go(func() error {
+				defer stopAll()
+				return options.Once(ctx)
+			})
+		}
 		e.Run(ctx, conn)
-		return <-watched
+		return group.Wait()
 	}, nil
 }

@@ -36,7 +36,7 @@ func newCatalog(log *zap.Logger, previous bus.Catalog) *catalog {
 	}
 	for name, status := range previous.Resources {
 		if status.Custom {
-			c.resources[name] = bus.ResourceStatus{Custom: true, Problem: bus.ProblemListing}
+			c.resources[name] = bus.ResourceStatus{Kind: status.Kind, Names: status.Names, Custom: true, Problem: bus.ProblemListing}
 		}
 	}
 	return c
@@ -49,9 +49,10 @@ func (c *catalog) edit(change func()) {
 	c.changed.Ring()
 }
 
-func (c *catalog) begin(name event.Resource, scope bus.Scope, namespaces []string) {
+func (c *catalog) begin(name event.Resource, status bus.ResourceStatus, namespaces []string) {
 	c.edit(func() {
-		c.resources[name] = bus.ResourceStatus{Scope: scope, Custom: c.resources[name].Custom, Problem: bus.ProblemListing}
+		status.Custom, status.Problem = c.resources[name].Custom, bus.ProblemListing
+		c.resources[name] = status
 		c.unsynced[name] = map[string]string{}
 		for _, namespace := range namespaces {
 			c.unsynced[name][namespace] = bus.ProblemListing
@@ -91,9 +92,12 @@ func (c *catalog) markCustom(name event.Resource) {
 	})
 }
 
-// set gives a status to a resource that has no followers.
+// set gives a status to a resource that has no followers. It keeps its names.
 func (c *catalog) set(name event.Resource, status bus.ResourceStatus) {
-	c.edit(func() { c.resources[name] = status })
+	c.edit(func() {
+		status.Kind, status.Names = c.resources[name].Kind, c.resources[name].Names
+		c.resources[name] = status
+	})
 }
 
 func (c *catalog) forget(name event.Resource) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 	"github.com/switchyard-k8s/switchyard/internal/lease"
+	"github.com/switchyard-k8s/switchyard/internal/sops"
 )
 
 const maxHistory = 64
@@ -27,6 +28,10 @@ type Selection struct {
 	ExcludedNamespaces []string
 	LabelSelector      string
 	SecretType         string
+	// NamespacedOnly leaves out cluster-scoped resources.
+	NamespacedOnly bool
+	// Encryption, if it has recipients, adds Secrets.
+	Encryption sops.Options
 }
 
 // Config holds the watcher's settings.
@@ -38,6 +43,8 @@ type Config struct {
 	LeaseDuration      time.Duration
 	// Alone says that the broker is this process's own.
 	Alone bool
+	// ListOnly publishes each resource once, and gives up on what keeps failing.
+	ListOnly bool
 }
 
 // AddFlags binds the settings to flags.
@@ -48,6 +55,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.ExcludedNamespaces, "exclude-namespaces", nil, "`names` of namespaces to leave out")
 	flags.StringVarP(&c.LabelSelector, "selector", "l", "", "label `selector` that every object must match")
 	flags.StringVar(&c.SecretType, "secret-type", "", "watch only Secrets of this `type`, if --resources names them")
+	c.Encryption.AddFlags(flags)
 	flags.IntVar(&c.Streams.Partitions, "partitions", 16, "`number` of partitions; must match an existing stream")
 	flags.IntVar(&c.Streams.History, "history", 10, "`number` of versions kept of each object")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 0, "`number` of copies of each stream; unset means 3 on a clustered broker, else 1")
@@ -75,6 +83,9 @@ func (c *Config) normalize() error {
 }
 
 func (s *Selection) normalize() error {
+	if len(s.Encryption.Recipients) > 0 {
+		s.Resources = append(s.Resources, string(secrets))
+	}
 	if s.Resources = tidy(s.Resources); len(s.Resources) == 0 {
 		return errors.New("--resources names nothing")
 	}

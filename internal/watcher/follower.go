@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -31,6 +32,10 @@ type follower struct {
 }
 
 func (f *follower) run(ctx context.Context) {
+	if f.config.ListOnly {
+		f.listOnce(ctx)
+		return
+	}
 	// Any error leads to a full list. Resuming the watch would miss a restore of
 	// etcd, after which the server waits in silence for our version to come.
 	relist.Loop(ctx, f.listAndWatch, func(err error) {
@@ -42,6 +47,16 @@ func (f *follower) run(ctx context.Context) {
 		}
 		f.catalog.report(f.resource.name, f.namespace, 0, err)
 	})
+}
+
+func (f *follower) listOnce(ctx context.Context) {
+	for attempt := 1; ; attempt++ {
+		_, err := f.list(ctx)
+		if err == nil || apierrors.IsForbidden(err) || attempt == listOnlyAttempts || !backoff.Sleep(ctx, relist.Delay(attempt)) {
+			f.catalog.report(f.resource.name, f.namespace, f.writer.LastSeq(), err)
+			return
+		}
+	}
 }
 
 func (f *follower) query() query {
@@ -118,6 +133,8 @@ func (f *follower) apply(ctx context.Context, kind watch.EventType, raw []byte) 
 	}
 	if kind == watch.Deleted {
 		e.Change = event.Delete
+	} else if e.Object, sum, err = f.supplement(e, raw, sum); err != nil {
+		return "", fmt.Errorf("%s: %w", e.Key, err)
 	}
 	// Kubernetes also says DELETED when an object only leaves the selector.
 	if kind == watch.Deleted && f.scope.Selective() {

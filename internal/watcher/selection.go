@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,6 +57,12 @@ func watchable(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) (serv
 	return served
 }
 
+// namesOf returns all that a resource is called, without its group.
+func namesOf(served []servedResource, resource apiResource) []string {
+	r := served[slices.IndexFunc(served, func(r servedResource) bool { return r.apiResource == resource })]
+	return tidy(slices.Concat(r.names, r.shortNames))
+}
+
 // resolve returns the selected resources, and the names that match none.
 func (s Selection) resolve(served []servedResource) (selected map[event.Resource]apiResource, unmatched []string) {
 	selected = map[event.Resource]apiResource{}
@@ -77,6 +84,9 @@ func (s Selection) resolve(served []servedResource) (selected map[event.Resource
 		for _, r := range match(served, name) {
 			delete(selected, r.name)
 		}
+	}
+	if s.NamespacedOnly {
+		maps.DeleteFunc(selected, func(_ event.Resource, r apiResource) bool { return !r.namespaced })
 	}
 	return selected, unmatched
 }

@@ -47,6 +47,12 @@ func (t *term) supervise(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		if t.config.ListOnly {
+			if err != nil {
+				t.end(err)
+			}
+			<-ctx.Done()
+		}
 		t.Health.Report(partDiscovery, err)
 		backoff.Sleep(ctx, rediscovery.First)
 		select {
@@ -92,13 +98,13 @@ func (s *supervisor) pass(ctx context.Context) error {
 		// While a group's preferred version is failing, another must not replace it.
 		if f := s.running[name]; f == nil || (f.resource != resource && d.failures[group] == nil) {
 			s.stop(name)
-			s.start(ctx, resource)
+			s.start(ctx, resource, namesOf(d.served, resource))
 		}
 		if s.crds.has(name) {
 			s.catalog.markCustom(name)
 		}
 	}
-	if mayBeCustom {
+	if mayBeCustom && !s.config.ListOnly {
 		s.crds.follow(ctx)
 	}
 	for name, status := range s.catalog.snapshot().Resources {
@@ -161,13 +167,13 @@ func (s *supervisor) buryIfUndefined(ctx context.Context, name event.Resource) e
 	return nil
 }
 
-func (s *supervisor) start(ctx context.Context, resource apiResource) {
+func (s *supervisor) start(ctx context.Context, resource apiResource, names []string) {
 	scope := s.config.scopeOf(resource)
 	namespaces := scope.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{""}
 	}
-	s.catalog.begin(resource.name, scope, namespaces)
+	s.catalog.begin(resource.name, bus.ResourceStatus{Kind: resource.kind, Names: names, Scope: scope}, namespaces)
 	ctx, cancel := context.WithCancel(ctx)
 	var followers sync.WaitGroup
 	for _, namespace := range namespaces {

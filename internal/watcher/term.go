@@ -16,7 +16,6 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/internal/backoff"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
-	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/lease"
 	"github.com/switchyard-k8s/switchyard/internal/notify"
 )
@@ -129,7 +128,7 @@ func (w *Watcher) prepareStream(ctx context.Context, member *lease.Member) (bus.
 // verifyCluster ends the term if the API server is not the stream's, or has
 // been out of reach for so long that a standby should try.
 func (t *term) verifyCluster(ctx context.Context) error {
-	id, err := kube.ClusterID(ctx, t.client.metadata)
+	id, err := t.clusterID(ctx)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:

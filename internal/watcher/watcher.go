@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/switchyard-k8s/switchyard/event"
@@ -23,6 +24,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/lease"
 	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/internal/sops"
 )
 
 // The parts of a watcher that can make it unready.
@@ -34,6 +36,12 @@ const (
 	partStatus    = "heartbeat"
 )
 
+const listOnlyAttempts = 3
+
+// UnidentifiedCluster is the identity of a cluster whose kube-system namespace
+// a standalone service, confined to other namespaces, may not read.
+const UnidentifiedCluster = "unidentified"
+
 var reconnect = backoff.Policy{First: 25 * time.Millisecond, Max: time.Second}
 
 // Watcher is one replica, active or standing by.
@@ -41,6 +49,7 @@ type Watcher struct {
 	process.Process
 	config  Config
 	client  *client
+	sealer  *sops.Sealer
 	conn    *bus.Conn
 	metrics *metrics
 
@@ -56,19 +65,26 @@ func New(config Config, cluster *rest.Config, proc process.Process) (*Watcher, e
 	if err != nil {
 		return nil, fmt.Errorf("--kubeconfig: %w", err)
 	}
-	w := &Watcher{Process: proc, config: config, client: client}
+	sealer, err := sops.NewSealer(config.Encryption)
+	if err != nil {
+		return nil, err
+	}
+	w := &Watcher{Process: proc, config: config, client: client, sealer: sealer}
 	w.metrics = newMetrics(w)
 	proc.Health.Pending(partStartup, "connecting")
 	return w, nil
 }
 
-// Run works until ctx ends. It fails only if the settings contradict the stream.
+// Run works until ctx ends. It fails only if the settings contradict the stream,
+// or if it is to list once and cannot.
 func (w *Watcher) Run(ctx context.Context, conn *bus.Conn) (err error) {
 	w.conn = conn
 	ctx, refuse := context.WithCancel(ctx)
 	defer refuse()
+	failures := 0
 	reconnect.Loop(ctx, w.serve, func(cause error) {
-		if _, bad := errors.AsType[*process.SettingError](cause); bad {
+		failures++
+		if _, bad := errors.AsType[*process.SettingError](cause); bad || (w.config.ListOnly && failures == listOnlyAttempts) {
 			err = cause
 			refuse()
 			return
@@ -127,7 +143,7 @@ func (w *Watcher) checkStream(ctx context.Context) (clusterID string, adopt bool
 		return "", false, &process.SettingError{Message: fmt.Sprintf("--partitions is %d, but stream %s has %d",
 			w.config.Streams.Partitions, event.Stream, layout.Partitions)}
 	}
-	clusterID, err = kube.ClusterID(ctx, w.client.metadata)
+	clusterID, err = w.clusterID(ctx)
 	switch {
 	case err != nil, errors.Is(layoutErr, bus.ErrNoStream):
 		return clusterID, false, err
@@ -137,6 +153,14 @@ func (w *Watcher) checkStream(ctx context.Context) (clusterID string, adopt bool
 		return clusterID, true, nil
 	}
 	return clusterID, false, otherCluster(layout.ClusterID, clusterID)
+}
+
+func (w *Watcher) clusterID(ctx context.Context) (string, error) {
+	id, err := kube.ClusterID(ctx, w.client.metadata)
+	if w.config.NamespacedOnly && apierrors.IsForbidden(err) {
+		return UnidentifiedCluster, nil
+	}
+	return id, err
 }
 
 func otherCluster(streams, ours string) error {

@@ -89,7 +89,7 @@ func setUp(ctx context.Context, service reconcile.Service, options Options, proc
 	}
 	e, err := engine.New(engine.Config{
 		Process: proc, Service: service.Name, DryRun: options.DryRun, Workers: 4, Timeout: patience,
-		Backoff: engine.DefaultBackoff, LeaseDuration: patience, Alone: true, SkipClusterCheck: true, ManualSweeps: true,
+		Backoff: engine.DefaultBackoff, LeaseDuration: patience, Alone: true, SkipClusterCheck: true,
 		LoadRESTConfig: func() (*rest.Config, error) {
 			if options.RESTConfig == nil {
 				return nil, errors.New("the service uses the API server: set Options.RESTConfig")
@@ -100,6 +100,7 @@ func setUp(ctx context.Context, service reconcile.Service, options Options, proc
 	if err != nil {
 		return nil, err
 	}
+	e.SweepManually()
 	reconciler, err := service.Setup(ctx, (*reconcile.Runtime)(e))
 	if err != nil {
 		return nil, err

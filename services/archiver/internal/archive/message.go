@@ -1,0 +1,93 @@
+package archive
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/switchyard-k8s/switchyard/event"
+)
+
+const (
+	maxListedChanges = 200
+	maxSubject       = 72
+	maxLine          = 400
+)
+
+// Verb is what happened to an object's file.
+type Verb string
+
+// The verbs, as a commit message has them.
+const (
+	Added   Verb = "Add"
+	Updated Verb = "Update"
+	Deleted Verb = "Delete"
+)
+
+// Change is one file's.
+type Change struct {
+	Verb Verb
+	Key  event.Key
+}
+
+// String is one line, whatever the object is called.
+func (c Change) String() string {
+	quoted := strconv.Quote(c.Key.String())
+	return fmt.Sprintf("%s %.*s", c.Verb, maxLine, quoted[1:len(quoted)-1])
+}
+
+// Count returns how many of the changes have each verb.
+func Count(changes []Change) map[Verb]int {
+	counts := map[Verb]int{}
+	for _, change := range changes {
+		counts[change.Verb]++
+	}
+	return counts
+}
+
+// Message says, for a commit, what the edit has changed.
+func (a *Archive) Message() string {
+	lines := make([]string, len(a.Changes))
+	for i, change := range a.Changes {
+		lines[i] = change.String()
+	}
+	if slices.Sort(lines); len(lines) > maxListedChanges {
+		lines = append(lines[:maxListedChanges], fmt.Sprintf("... and %d more", len(lines)-maxListedChanges))
+	}
+	subject := a.note
+	switch {
+	case subject != "":
+	case len(lines) == 1 && len(lines[0]) <= maxSubject:
+		subject, lines = lines[0], nil
+	default:
+		subject = summarize(a.Changes)
+	}
+	return strings.TrimSpace(subject+"\n\n"+strings.Join(lines, "\n")) + "\n"
+}
+
+// summarize gives, for example, "Add 2, delete 1: configmaps, services".
+func summarize(changes []Change) string {
+	var verbs, resources []string
+	counts := Count(changes)
+	for _, verb := range []Verb{Added, Updated, Deleted} {
+		if counts[verb] == 0 {
+			continue
+		}
+		word := string(verb)
+		if len(verbs) > 0 {
+			word = strings.ToLower(word)
+		}
+		verbs = append(verbs, fmt.Sprint(word, " ", counts[verb]))
+	}
+	for _, change := range changes {
+		_, plural := change.Key.Resource.Split()
+		resources = append(resources, plural)
+	}
+	resources = slices.Compact(slices.Sorted(slices.Values(resources)))
+	prefix := strings.Join(verbs, ", ") + ": "
+	if subject := prefix + strings.Join(resources, ", "); len(subject) <= maxSubject {
+		return subject
+	}
+	return fmt.Sprintf("%sobjects of %d kinds", prefix, len(resources))
+}

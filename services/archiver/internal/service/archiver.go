@@ -1,0 +1,203 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/manifest"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
+	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+)
+
+// catalogDelay is the wait for the watcher to say what a new resource is called.
+const catalogDelay = 3 * time.Second
+
+type archiver struct {
+	engine   *engine.Engine
+	objects  *reconcile.Source[manifest.Object]
+	store    store.Store
+	filter   filter
+	settings archive.Settings
+	metrics  metrics
+	// quiet leaves reporting to the dump's summary.
+	quiet bool
+	// awaitsNames says that --exclude-kind is ours to apply, which takes the catalog.
+	awaitsNames bool
+
+	failure     atomic.Pointer[error]
+	secretsOnce sync.Once
+	tally       tally
+}
+
+type metrics struct {
+	changes     *prometheus.CounterVec
+	lastSuccess prometheus.Gauge
+}
+
+var changeLabels = map[archive.Verb]string{archive.Added: "added", archive.Updated: "updated", archive.Deleted: "deleted"}
+
+func newMetrics(registerer prometheus.Registerer) metrics {
+	factory := promauto.With(registerer)
+	m := metrics{
+		changes: factory.NewCounterVec(prometheus.CounterOpts{Name: "switchyard_archiver_files_total", Help: "Files changed in the archive."}, []string{"change"}),
+		lastSuccess: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "switchyard_archiver_last_success_timestamp_seconds", Help: "When the archive was last read or written without error.",
+		}),
+	}
+	for _, label := range changeLabels {
+		m.changes.WithLabelValues(label)
+	}
+	return m
+}
+
+// reconcile leaves all to the batch. Only after fetching can it tell whether a file is right.
+func (a *archiver) reconcile(context.Context, reconcile.Key) error {
+	a.tally.read.Add(1)
+	return reconcile.ErrBatched
+}
+
+// finish reads each object after the store has fetched, so that a slow batch
+// cannot put an older state on top of another replica's newer one.
+func (a *archiver) finish(ctx context.Context, keys []reconcile.Key) error {
+	var (
+		failures reconcile.KeyErrors
+		kept     int
+	)
+	err := a.update(ctx, func(files *archive.Archive) error {
+		failures, kept = reconcile.KeyErrors{}, 0
+		for _, key := range keys {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if hasFile, err := a.apply(files, key); err != nil {
+				failures[key] = err
+			} else if hasFile {
+				kept++
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if a.tally.kept.Add(int64(kept)); len(failures) > 0 {
+		return failures
+	}
+	return nil
+}
+
+func (a *archiver) apply(files *archive.Archive, key reconcile.Key) (hasFile bool, err error) {
+	object, err := a.objects.Get(key)
+	if err != nil || object.State == reconcile.Unknown {
+		return false, err
+	}
+	resource, described := a.engine.Catalog().Resources[key.Resource]
+	kind := resource.Kind
+	if object.Value != nil {
+		kind = cmp.Or(manifest.String(*object.Value, "kind"), kind)
+	}
+	if object.State == reconcile.Absent {
+		return false, files.Delete(key, kind)
+	}
+	if !described && a.awaitsNames {
+		return false, reconcile.After(catalogDelay)
+	}
+	if !a.filter.admits(key, resource.Names, *object.Value) {
+		return false, nil
+	}
+	content := render(key, *object.Value)
+	if len(content) == 0 {
+		return false, nil
+	}
+	return true, files.Put(key, kind, content)
+}
+
+// render returns an object's file, or nothing for a Secret that the watcher did not encrypt.
+func render(key event.Key, object manifest.Object) []byte {
+	if key.Resource == "secrets" {
+		return []byte(manifest.TakeSupplement(object).Sealed)
+	}
+	manifest.Clean(object)
+	return manifest.YAML(object)
+}
+
+// list returns what the archive holds of the resources that the watcher knows.
+func (a *archiver) list(ctx context.Context) (keys []reconcile.Key, err error) {
+	kinds := map[event.Resource]string{}
+	for name, resource := range a.engine.Catalog().Resources {
+		kinds[name] = resource.Kind
+	}
+	err = a.update(ctx, func(files *archive.Archive) (err error) {
+		a.secretsOnce.Do(func() {
+			if count, _ := files.ClearSecrets(); count > 0 && kinds["secrets"] == "" {
+				reconcile.Logger(ctx).Warn("The archive holds Secrets in clear from katafygio, which are no longer updated", zap.Int("files", count))
+			}
+		})
+		keys, err = files.Keys(kinds)
+		return err
+	})
+	return keys, err
+}
+
+// update is the one way to the store, and records how it went.
+func (a *archiver) update(ctx context.Context, edit func(*archive.Archive) error) error {
+	settings := a.settings
+	settings.ClusterID = a.engine.ClusterID()
+	var changes []archive.Change
+	err := a.store.Update(ctx, func(tree store.Tree) (string, error) {
+		files, err := archive.Open(tree, settings)
+		if err == nil {
+			err = edit(files)
+		}
+		if err != nil {
+			return "", err
+		}
+		changes = files.Changes
+		return files.Message(), nil
+	})
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		a.failure.Store(&err)
+	}
+	if err == nil {
+		a.metrics.lastSuccess.SetToCurrentTime()
+		a.report(reconcile.Logger(ctx), changes)
+	}
+	return err
+}
+
+func (a *archiver) report(log *zap.Logger, changes []archive.Change) {
+	a.tally.add(changes)
+	if a.engine.DryRun() {
+		for _, change := range changes {
+			log.Info("Would change the archive", zap.Stringer("change", change))
+		}
+		return
+	}
+	var fields []zap.Field
+	for verb, count := range archive.Count(changes) {
+		a.metrics.changes.WithLabelValues(changeLabels[verb]).Add(float64(count))
+		fields = append(fields, zap.Int(changeLabels[verb], count))
+	}
+	if len(changes) > 0 && !a.quiet {
+		log.Info("Archived", fields...)
+	}
+}
+
+// lastFailure costs the remote nothing: whatever failed is being retried, and clears it.
+func (a *archiver) lastFailure(context.Context) error {
+	if err := a.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

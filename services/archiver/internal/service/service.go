@@ -1,0 +1,188 @@
+// Package service is the archiver as a Switchyard service.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/internal/sops"
+	"github.com/switchyard-k8s/switchyard/internal/standalone"
+	"github.com/switchyard-k8s/switchyard/internal/watcher"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
+	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
+	"github.com/switchyard-k8s/switchyard/services/archiver/internal/katafygio"
+	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+)
+
+const (
+	// never is a wait that only the end of the run cuts short.
+	never = 100 * 365 * 24 * time.Hour
+	// commandsPerBatch allows a batch that many git commands at their deadline.
+	commandsPerBatch = 3
+)
+
+const summary = `Keeps every watched object as a YAML file in git. "archiver restore --help" tells the way back.
+With --standalone it takes katafygio's place, and its flags, KF_ variables and config file.`
+
+type options struct {
+	katafygio  katafygio.Compatibility
+	git        gitstore.Options
+	filter     filterOptions
+	encryption sops.Options
+
+	author, layout, adoptCluster     string
+	noGit, dumpOnly, allowMassDelete bool
+	commitInterval                   time.Duration
+	resyncSeconds                    uint32
+	standalone                       bool
+
+	archiver *archiver
+	scratch  string
+}
+
+// New returns the archiver.
+func New() command.Service {
+	o := &options{}
+	return command.Service{
+		Program: process.Program{
+			Name: "archiver", Summary: summary, Flags: o.addFlags, Configure: o.configure,
+			LogOutput: o.katafygio.LogOutput, LivenessAlias: katafygio.HealthPath, Notices: o.notices, Cleanup: o.removeScratch,
+		},
+		Setup:      o.setup,
+		Standalone: o.standaloneOptions,
+	}
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	o.git.AddFlags(flags)
+	flags.StringVar(&o.author, "git-author", "Switchyard archiver <archiver@localhost>", "`name` and address on the commits")
+	flags.DurationVar(&o.commitInterval, "commit-interval", 10*time.Second, "how long a change waits for others to share its commit")
+	flags.BoolVarP(&o.noGit, "no-git", "n", false, "keep plain files, with no history")
+	flags.BoolVarP(&o.dumpOnly, "dump-only", "m", false, "with --standalone: archive everything once and exit")
+	flags.StringVar(&o.layout, "layout", string(archive.Auto), "`name` of the file layout: switchyard, katafygio, or auto to continue what is there")
+	o.filter.addFlags(flags)
+	flags.Uint32VarP(&o.resyncSeconds, "resync-interval", "i", 900, "`seconds` between sweeps, which repair edits and remove stale files; 0 sweeps only at the start")
+	flags.BoolVar(&o.allowMassDelete, "allow-mass-delete", false, "let a sweep remove more than a quarter of the archive")
+	flags.StringVar(&o.adoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over another cluster's archive")
+	o.encryption.AddFlags(flags)
+	o.katafygio.AddFlags(flags)
+}
+
+func (o *options) configure(flags *pflag.FlagSet) error {
+	if err := o.katafygio.Configure(flags); err != nil {
+		return err
+	}
+	o.standalone, _ = flags.GetBool("standalone")
+	switch o.layout = strings.ToLower(o.layout); {
+	case o.dumpOnly && !o.standalone:
+		return errors.New("--dump-only needs --standalone")
+	case len(o.encryption.Recipients) > 0 && !o.standalone:
+		return errors.New("--age-recipients needs --standalone: otherwise give it to the watcher, which encrypts")
+	case o.commitInterval < 0:
+		return fmt.Errorf("--commit-interval is %v: it must not be negative", o.commitInterval)
+	case !slices.Contains([]archive.Layout{archive.Auto, archive.Switchyard, archive.Katafygio}, archive.Layout(o.layout)):
+		return fmt.Errorf("--layout is %q: use auto, switchyard or katafygio", o.layout)
+	case strings.TrimSpace(o.git.Dir) == "":
+		return errors.New("--local-dir is empty")
+	}
+	return nil
+}
+
+func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile, error) {
+	runtime := (*reconcile.Runtime)(e)
+	filter, err := o.filter.compile()
+	if err != nil {
+		return nil, err
+	}
+	kept, err := o.openStore(e)
+	if err != nil {
+		return nil, err
+	}
+	a := &archiver{
+		engine: e, store: kept, filter: filter, quiet: o.dumpOnly, awaitsNames: len(filter.kinds) > 0 && !o.standalone,
+		objects:  reconcile.Watch[manifest.Object](runtime, event.AllResources),
+		settings: archive.Settings{AdoptCluster: o.adoptCluster, Layout: archive.Layout(o.layout)},
+		metrics:  newMetrics(runtime.Metrics()),
+	}
+	o.archiver = a
+
+	batch := reconcile.Batch{Finish: a.finish, Wait: o.commitInterval, Timeout: commandsPerBatch * o.git.Timeout}
+	switch {
+	case o.noGit:
+		batch.Wait = 0
+	case o.dumpOnly:
+		batch.Wait = never
+	}
+	runtime.Batch(batch)
+	runtime.Sweep(reconcile.Sweep{List: a.list, Period: cmp.Or(time.Duration(o.resyncSeconds)*time.Second, never), AllowMassDelete: o.allowMassDelete})
+	if o.dumpOnly {
+		e.SweepManually()
+	} else {
+		runtime.ReadyWhen("archive", a.lastFailure)
+	}
+	return a.reconcile, nil
+}
+
+// notices are what the operator should know before anything is archived.
+func (o *options) notices() []string {
+	notices := o.katafygio.Warnings
+	switch {
+	case !o.standalone:
+		notices = append(notices, "Secrets are left out unless the watcher has --age-recipients")
+	case len(o.encryption.Recipients) == 0:
+		notices = append(notices, "Secrets are left out: give --age-recipients and --hmac-key-file to archive them encrypted")
+	}
+	return notices
+}
+
+func (o *options) openStore(e *engine.Engine) (kept store.Store, err error) {
+	kept = store.Directory(o.git.Dir)
+	// A dry run reads the remote into a directory of its own, or else the files as they are.
+	if !o.noGit && (!e.DryRun() || o.git.URL != "") {
+		options := o.git
+		if e.DryRun() {
+			if o.scratch, err = os.MkdirTemp("", "switchyard-dry-run-"); err != nil {
+				return nil, err
+			}
+			options.Dir = o.scratch
+		}
+		repository, err := gitstore.New(options, o.author, e.Log())
+		if err != nil {
+			return nil, err
+		}
+		repository.OnReset, repository.NoPush, kept = e.SweepSoon, e.DryRun(), repository
+	}
+	if e.DryRun() {
+		kept = store.DryRun{Store: kept}
+	}
+	return kept, nil
+}
+
+func (o *options) removeScratch() { _ = os.RemoveAll(o.scratch) }
+
+// standaloneOptions leaves --filter to the archiver: under a selector the
+// watcher could not tell what was deleted between two runs.
+func (o *options) standaloneOptions() standalone.Options {
+	options := standalone.Options{Selection: watcher.Selection{ExcludedResources: o.filter.kinds, Encryption: o.encryption}}
+	if namespace := o.archiver.filter.namespace; namespace != "" {
+		options.Selection.Namespaces, options.Selection.NamespacedOnly = []string{namespace}, true
+	}
+	if o.dumpOnly {
+		options.Once = o.archiver.dump
+	}
+	return options
+}

@@ -1,0 +1,45 @@
+// Package store is where an archive's files are kept.
+package store
+
+import "context"
+
+// Files is a set of files at one moment. Paths are relative, with slashes.
+type Files interface {
+	// Paths lists the regular files, in order.
+	Paths() ([]string, error)
+	// Read fails with fs.ErrNotExist if there is no such file.
+	Read(path string) ([]byte, error)
+}
+
+// Tree is the current files, open for change.
+type Tree interface {
+	Files
+	Has(path string) bool
+	// Holds reports whether the file exists with exactly that content.
+	Holds(path string, content []byte) bool
+	Write(path string, content []byte) error
+	Remove(path string) error
+}
+
+// Edit changes a tree, and returns a message that says how.
+type Edit func(Tree) (message string, err error)
+
+// Store keeps a tree that several processes may change.
+type Store interface {
+	// Update returns nil once the edit's changes are kept. It calls edit again,
+	// on the newer files, if another process changed them meanwhile.
+	Update(ctx context.Context, edit Edit) error
+}
+
+// DryRun is a Store that lets edits read and drops their changes.
+type DryRun struct{ Store }
+
+// Update implements [Store].
+func (d DryRun) Update(ctx context.Context, edit Edit) error {
+	return d.Store.Update(ctx, func(tree Tree) (string, error) { return edit(readOnly{tree}) })
+}
+
+type readOnly struct{ Tree }
+
+func (readOnly) Write(string, []byte) error { return nil }
+func (readOnly) Remove(string) error        { return nil }
