@@ -54,14 +54,14 @@ type Engine struct {
 	group   bus.Group
 	metrics *metrics
 
-	resources    []event.Resource
-	views        []*View
-	sweep        *Sweep
-	manualSweeps bool
-	batch        *Batch
-	checks       map[string]func(context.Context) error
-	cluster      metadata.Interface
-	reconcile    func(context.Context, event.Key) error
+	resources                []event.Resource
+	views                    []*View
+	sweep                    *Sweep
+	manualSweeps, singlePass bool
+	batch                    *Batch
+	checks                   map[string]func(context.Context) error
+	cluster                  metadata.Interface
+	reconcile                func(context.Context, event.Key) error
 
 	session atomic.Pointer[session]
 }

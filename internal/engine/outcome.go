@@ -65,8 +65,10 @@ func (a *attempt) succeed() {
 	}
 	if !a.task.triggered {
 		delete(p.tasks, a.key)
-		if p.objects[a.key].State == Absent {
+		if object := p.objects[a.key]; object.State == Absent {
 			delete(p.objects, a.key)
+		} else if s.singlePass {
+			p.objects[a.key] = Object{seq: object.seq, stored: object.stored}
 		}
 	}
 	s.queue.Done(a.key)

@@ -48,6 +48,10 @@ func (e *Engine) SweepSoon() {
 // SweepManually leaves sweeping to SweepNow and PruneNow.
 func (e *Engine) SweepManually() { e.manualSweeps = true }
 
+// SinglePass is for a run that reconciles each object once. It sweeps manually,
+// and saves memory by making each object unknown when it is done.
+func (e *Engine) SinglePass() { e.manualSweeps, e.singlePass = true, true }
+
 func (s *session) sweepPeriodically(ctx context.Context) {
 	if s.sweep == nil || s.manualSweeps {
 		return

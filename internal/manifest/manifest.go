@@ -42,7 +42,7 @@ var (
 // bookkeeping. It leaves empty maps and lists, which can carry meaning.
 func Clean(object Object) {
 	facts := map[string]string{}
-	if hasFinished(object) {
+	if HasFinished(object) {
 		facts[FinishedAnnotation] = "true"
 	}
 	if Is(object, "", "Service") {
@@ -71,7 +71,8 @@ func Clean(object Object) {
 	}
 }
 
-func hasFinished(object Object) bool {
+// HasFinished reports whether the status says that a Job or Pod has run to its end.
+func HasFinished(object Object) bool {
 	switch {
 	case Is(object, "", "Pod"):
 		phase := String(object, "status", "phase")

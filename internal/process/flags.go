@@ -74,6 +74,11 @@ func variable(flag *pflag.Flag) string {
 	return "SWITCHYARD_" + name
 }
 
+const environmentAnnotation = "from-environment"
+
+// FromEnvironment reports whether a flag has its value from its variable.
+func FromEnvironment(flag *pflag.Flag) bool { return flag.Annotations[environmentAnnotation] != nil }
+
 // fillFromEnvironment sets the flags that the command line did not.
 func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -85,6 +90,7 @@ func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 		if setErr := flags.Set(flag.Name, value); setErr != nil {
 			err = fmt.Errorf("%s: %w", name, setErr)
 		}
+		flag.Annotations = map[string][]string{environmentAnnotation: {name}}
 	})
 	return err
 }

@@ -34,7 +34,7 @@ const (
 var (
 	// Annotations are among them because tools copy a Secret's values there.
 	secretKeys = regexp.MustCompile(`^(data|stringData|annotations)$`)
-	digestLine = regexp.MustCompile(`\n  ` + digestKey + `: (v1-[0-9a-f]{64})\r?\n`)
+	digestLine = regexp.MustCompile(`\n  ` + digestKey + `: (v1-[0-9a-f]{64})-([0-9a-f]{16})\n`)
 )
 
 // Options say whom to encrypt Secrets for.
@@ -111,18 +111,27 @@ func (s *Sealer) Seal(secret manifest.Object) ([]byte, error) {
 	secret[metadataKey] = manifest.Object{
 		"age": wrapped, "encrypted_regex": secretKeys.String(), "lastmodified": now, "version": formatVersion,
 		"mac":     values.encrypt(fmt.Sprintf("%X", mac.Sum(nil)), now),
-		digestKey: "v1-" + hex.EncodeToString(digest.Sum(nil)),
+		digestKey: fmt.Sprintf("v1-%x-%016x", digest.Sum(nil), 0),
 	}
-	return manifest.YAML(secret), nil
+	file := manifest.YAML(secret)
+	at := digestLine.FindSubmatchIndex(file)
+	copy(file[at[4]:], checksum(file, at))
+	return file, nil
 }
 
 // Digest returns what two files of Seal share if they hold the same Secret for
-// the same recipients. For any other file it is "".
+// the same recipients. For any other file, or one that was changed since, it is "".
 func Digest(file []byte) string {
-	if match := digestLine.FindSubmatch(file); match != nil {
-		return string(match[1])
+	if at := digestLine.FindSubmatchIndex(file); at != nil && string(file[at[4]:at[5]]) == checksum(file, at) {
+		return string(file[at[2]:at[3]])
 	}
 	return ""
+}
+
+// checksum covers all of the encrypted file but its own place in the digest line.
+func checksum(file []byte, at []int) string {
+	sum := sha256.Sum256(slices.Concat(file[:at[4]], file[at[5]:]))
+	return hex.EncodeToString(sum[:8])
 }
 
 // encryptTree visits values in the order in which the file will have them, as the MAC requires.

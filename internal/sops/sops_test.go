@@ -95,7 +95,7 @@ func TestDigestChangesWithValueRecipientsAndKeyOnly(t *testing.T) {
 	}
 	changed := secret()
 	manifest.Map(changed, "data")["password"] = "eA=="
-	for i, other := range [][]byte{seal(t, changed, hmacKey, a, b), seal(t, secret(), hmacKey, a), seal(t, secret(), hmacKey+"x", a, b), nil} {
+	for i, other := range [][]byte{seal(t, changed, hmacKey, a, b), seal(t, secret(), hmacKey, a), seal(t, secret(), hmacKey+"x", a, b), bytes.Replace(first, []byte("  empty: \"\"\n"), nil, 1)} {
 		if sops.Digest(other) == sops.Digest(first) {
 			t.Errorf("change %d kept the digest", i)
 		}

@@ -2,11 +2,9 @@
 package archive
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/sops"
@@ -20,6 +18,8 @@ type Settings struct {
 	// AdoptCluster, if it is ClusterID, takes over another cluster's archive.
 	AdoptCluster string
 	Layout       Layout
+	// Uncommitted, if it is set, has files that show the layout of an archive without commits.
+	Uncommitted store.Store
 }
 
 // Archive is one edit of an archive.
@@ -33,7 +33,7 @@ type Archive struct {
 }
 
 // Open checks that the archive is this cluster's, and marks it so if it is new.
-func Open(tree store.Tree, settings Settings) (*Archive, error) {
+func Open(ctx context.Context, tree store.Tree, settings Settings) (*Archive, error) {
 	m, err := readMarker(tree)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func Open(tree store.Tree, settings Settings) (*Archive, error) {
 	a := &Archive{tree: tree}
 	if m.Format == 0 {
 		m = marker{Format: format, Cluster: settings.ClusterID}
-		if m.Layout, err = detectLayout(tree, settings.Layout); err != nil {
+		if m.Layout, err = chooseLayout(ctx, tree, settings); err != nil {
 			return nil, err
 		}
 		a.note = fmt.Sprintf("Archive cluster %s in %s's layout", m.Cluster, m.Layout)
@@ -85,12 +85,32 @@ func (a *Archive) holdsSameSecret(key event.Key, path string, content []byte) bo
 	return sops.Digest(content) != "" && sops.Digest(content) == sops.Digest(held)
 }
 
-// Delete removes an object's file, but not a file at that path that holds something else.
-func (a *Archive) Delete(key event.Key, kind string) error {
-	if path := a.locate(key, kind); a.tree.Has(path) && a.isFileOf(path, key) {
+// Delete removes an object's file, but not a file at that path that holds
+// something else. One that does not parse goes only if the object is known to
+// have existed, as it may otherwise be someone's template.
+func (a *Archive) Delete(key event.Key, kind string, existed bool) error {
+	path := a.locate(key, kind)
+	if !a.tree.Has(path) {
+		return nil
+	}
+	if id, err := identify(a.tree, path); id.is(key, kind) || (existed && errors.Is(err, errDamaged)) {
 		return a.record(Change{Deleted, key}, a.tree.Remove(path))
 	}
 	return nil
+}
+
+// DeleteDefinedBy removes the files of a CRD's objects. The CRD's own file must still be there.
+func (a *Archive) DeleteDefinedBy(crd event.Key) error {
+	id, _ := identify(a.tree, a.locate(crd, "CustomResourceDefinition")) // Without it there is no kind.
+	kind := id.definedKind()
+	if kind == "" {
+		return nil
+	}
+	keys, err := a.Keys(map[event.Resource]string{event.Resource(crd.Name): kind})
+	for _, key := range keys {
+		err = errors.Join(err, a.Delete(key, kind, false))
+	}
+	return err
 }
 
 func (a *Archive) record(change Change, err error) error {
@@ -108,43 +128,8 @@ func (a *Archive) locate(key event.Key, kind string) string {
 	switch {
 	case a.layout != Katafygio || legacy == "" || a.tree.Has(own):
 		return own
-	case !a.tree.Has(legacy) && portable, a.tree.Has(legacy) && a.isFileOf(legacy, key):
+	case !a.tree.Has(legacy) && portable, a.tree.Has(legacy) && a.isFileOf(legacy, key, kind):
 		return legacy
 	}
 	return own
-}
-
-var errDamaged = errors.New("the file is empty or does not parse")
-
-// identity is what a file says that it holds.
-type identity struct {
-	APIVersion string `yaml:"apiVersion"`
-	Kind       string `yaml:"kind"`
-	Metadata   struct {
-		Name string `yaml:"name"`
-	} `yaml:"metadata"`
-}
-
-func identify(files store.Files, path string) (id identity, err error) {
-	content, err := files.Read(path)
-	if err == nil && (len(content) == 0 || yaml.Unmarshal(content, &id) != nil) {
-		err = errDamaged
-	}
-	return id, err
-}
-
-func (id identity) is(key event.Key) bool {
-	group, _ := key.Resource.Split()
-	held, _, grouped := strings.Cut(id.APIVersion, "/")
-	if !grouped {
-		held = ""
-	}
-	// Old repositories have Ingresses and others under the group that they have since left.
-	return id.Metadata.Name == key.Name && (held == group || held == "extensions")
-}
-
-// isFileOf counts a file that does not parse as a damaged one of ours.
-func (a *Archive) isFileOf(path string, key event.Key) bool {
-	id, err := identify(a.tree, path)
-	return errors.Is(err, errDamaged) || (err == nil && id.is(key))
 }

@@ -1,23 +1,36 @@
 package archive
 
 import (
+	"bytes"
+	"context"
 	"strings"
 
 	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/internal/sops"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
-// detectLayout recognises katafygio's work by one file that is named for what it holds.
-func detectLayout(files store.Files, wanted Layout) (Layout, error) {
-	if wanted != Auto {
-		return wanted, nil
+func chooseLayout(ctx context.Context, files store.Files, settings Settings) (chosen Layout, err error) {
+	if settings.Layout != Auto {
+		return settings.Layout, nil
 	}
+	if chosen, err = detectLayout(files); err != nil || chosen == Katafygio || settings.Uncommitted == nil {
+		return chosen, err
+	}
+	// katafygio commits nothing in a run of under ten seconds.
+	err = settings.Uncommitted.Update(ctx, func(files store.Tree) (_ string, err error) {
+		chosen, err = detectLayout(files)
+		return "", err
+	})
+	return chosen, err
+}
+
+// detectLayout recognises katafygio's work by one file that is named for what it holds.
+func detectLayout(files store.Files) (Layout, error) {
 	paths, err := files.Paths()
 	for _, path := range paths {
-		if _, kind, name, ok := layout.ParseKatafygio(path); ok {
-			if id, err := identify(files, path); err == nil && strings.ToLower(id.Kind) == kind && id.Metadata.Name == name {
+		if namespace, kind, name, ok := layout.ParseKatafygio(path); ok {
+			if id, _ := identify(files, path); strings.ToLower(id.Kind) == kind && id.Metadata.Name == name && id.Metadata.Namespace == namespace {
 				return Katafygio, nil
 			}
 		}
@@ -44,7 +57,7 @@ func (a *Archive) Keys(kinds map[event.Resource]string) (keys []event.Key, err e
 			}
 		} else if namespace, kind, name, ok := layout.ParseKatafygio(path); ok && a.layout == Katafygio {
 			for _, resource := range byKind[kind] {
-				if key := (event.Key{Resource: resource, Namespace: namespace, Name: name}); len(byKind[kind]) == 1 || a.isFileOf(path, key) {
+				if key := (event.Key{Resource: resource, Namespace: namespace, Name: name}); len(byKind[kind]) == 1 || a.isFileOf(path, key, kind) {
 					keys = append(keys, key)
 				}
 			}
@@ -61,7 +74,7 @@ func (a *Archive) ClearSecrets() (count int, err error) {
 	paths, err := a.tree.Paths()
 	for _, path := range paths {
 		if _, kind, _, ok := layout.ParseKatafygio(path); ok && kind == "secret" {
-			if content, err := a.tree.Read(path); err == nil && sops.Digest(content) == "" {
+			if content, err := a.tree.Read(path); err == nil && !bytes.Contains(content, []byte("\nsops:")) {
 				count++
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
@@ -53,6 +54,18 @@ func ReadVersion(ctx context.Context, options Options, version Version, read fun
 	return errors.Join(err, files.Close())
 }
 
+// Uncommitted returns the committed files that were changed or removed in the
+// directory since. It is empty if that cannot be told.
+func Uncommitted(ctx context.Context, options Options) []string {
+	if options.normalize() != nil {
+		return nil
+	}
+	c := git{options}.command(ctx, "diff", "--name-only", "--no-ext-diff", "-z", "HEAD", "--")
+	c.Env = append(c.Env, "GIT_OPTIONAL_LOCKS=0")
+	paths, _ := c.output()
+	return strings.FieldsFunc(paths, func(r rune) bool { return r == 0 })
+}
+
 // copyRemote makes the remote's branch this repository's HEAD.
 func (g git) copyRemote(ctx context.Context, version Version) (err error) {
 	if _, err := g.run(ctx, "init", "--quiet"); err != nil {
@@ -65,11 +78,11 @@ func (g git) copyRemote(ctx context.Context, version Version) (err error) {
 		}
 	}
 	ref := "refs/heads/" + branch
-	args := []string{"fetch", "--quiet", "--update-head-ok", "--tags"}
+	args := []string{"fetch", "--quiet", "--update-head-ok", "--tags", "--", g.URL, "refs/heads/*:refs/heads/*"}
 	if version == (Version{}) {
-		args = []string{"fetch", "--quiet", "--update-head-ok", "--depth=1"}
+		args = []string{"fetch", "--quiet", "--update-head-ok", "--depth=1", "--", g.URL, ref + ":" + ref}
 	}
-	if _, err := g.overNetwork(g.command(ctx, append(args, "--", g.URL, ref+":"+ref)...)); err != nil {
+	if _, err := g.overNetwork(g.command(ctx, args...)); err != nil {
 		return err
 	}
 	_, err = g.run(ctx, "symbolic-ref", "HEAD", ref)

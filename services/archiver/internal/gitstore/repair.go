@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,6 +23,9 @@ const (
 	checkInterval = time.Minute
 )
 
+// harmless matches findings about how an intact object was written, which a new clone would have too.
+var harmless = regexp.MustCompile(`(?m)^(error in|warning in|notice:) .*$`)
+
 // repair mends what a crash or a bad disk leaves, and reports whether it changed anything.
 func (r *Repository) repair(ctx context.Context) (changed bool) {
 	r.branchRef, r.listing = "", listing{}
@@ -34,8 +38,9 @@ func (r *Repository) repair(ctx context.Context) (changed bool) {
 		return changed
 	}
 	r.checked = time.Now()
-	_, damage := r.run(ctx, "fsck", "--no-dangling", "--no-progress")
-	if !isExit(damage) {
+	fsck := r.command(ctx, "fsck", "--no-dangling", "--no-progress")
+	findings, damage := fsck.output()
+	if !isExit(damage) || strings.TrimSpace(harmless.ReplaceAllString(findings+"\n"+fsck.stderr.String(), "")) == "" {
 		return changed
 	}
 	kept, err := r.setAside()
@@ -45,7 +50,6 @@ func (r *Repository) repair(ctx context.Context) (changed bool) {
 	}
 	r.log.Error("The local repository is damaged: starting a new one, with the remote's history if there is a remote",
 		zap.String("keptAs", kept), zap.Error(damage))
-	r.checked = time.Time{}
 	r.reset()
 	return true
 }

@@ -111,7 +111,7 @@ func (r *Repository) attempt(ctx context.Context, edit store.Edit) error {
 		if err := r.push(ctx, commit, r.branchRef); err != nil {
 			// Asking beats parsing: servers word a lost race in many ways.
 			if tip, tipErr := r.remoteTip(ctx, r.branchRef); tipErr != nil || tip == remote {
-				return errors.Join(err, tipErr)
+				return refusal{err}
 			}
 			return errOvertaken
 		}

@@ -16,8 +16,8 @@ import (
 	"strings"
 )
 
-// entry is a path's mode and object in a commit.
-type entry struct{ mode, id string }
+// entry is a path's mode and object in a commit, and in a diff its object before.
+type entry struct{ mode, id, was string }
 
 func (e entry) exists() bool      { return strings.Trim(e.mode, "0") != "" }
 func (e entry) isFile() bool      { return strings.HasPrefix(e.mode, "100") }
@@ -38,7 +38,7 @@ func (g git) diff(ctx context.Context, from, to string) (map[string]entry, error
 	for fields := strings.Split(listing, "\x00"); len(fields) > 1; fields = fields[2:] {
 		// ":<old mode> <new mode> <old id> <new id> <status>". A file that became a directory has two.
 		if parts, path := strings.Fields(fields[0]), fields[1]; !changes[path].exists() {
-			changes[strings.Clone(path)] = entry{mode: strings.Clone(parts[1]), id: strings.Clone(parts[3])}
+			changes[path] = entry{mode: parts[1], id: parts[3], was: parts[2]}
 		}
 	}
 	return changes, err
@@ -63,7 +63,8 @@ func (l *listing) moveTo(ctx context.Context, g git, commit string) error {
 		l.entries = map[string]entry{}
 	}
 	for path, e := range changes {
-		if l.entries[path] = e; !e.exists() {
+		// The copies let go of git's whole output.
+		if l.entries[strings.Clone(path)] = (entry{mode: strings.Clone(e.mode), id: strings.Clone(e.id)}); !e.exists() {
 			delete(l.entries, path)
 		}
 	}

@@ -3,16 +3,20 @@ package gitstore
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/switchyard-k8s/switchyard/internal/backoff"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
@@ -21,6 +25,8 @@ import (
 // checkoutFile names the commit that the files came from while they are being
 // brought to the branch's, so that a crash in between can be made good.
 const checkoutFile = "switchyard-checkout"
+
+var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 // lock gives this process the directory until unlock, or until it dies.
 func (r *Repository) lock(ctx context.Context) (unlock func(), err error) {
@@ -117,6 +123,10 @@ func (r *Repository) resumeCheckout(ctx context.Context, to string) error {
 	if err != nil {
 		return err
 	}
+	// If the note is damaged, all files are checked out.
+	if !objectID.Match(from) {
+		from = nil
+	}
 	changes, err := r.diff(ctx, string(from), to)
 	if err != nil {
 		return err
@@ -129,7 +139,13 @@ func (r *Repository) resumeCheckout(ctx context.Context, to string) error {
 
 	var index, checkout strings.Builder
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
-		switch e := changes[path]; {
+		e := changes[path]
+		if len(from) > 0 && !e.isDirectory() {
+			if err := r.keepEdit(files, path, e); err != nil {
+				return err
+			}
+		}
+		switch {
 		case e.isDirectory():
 		case e.exists():
 			fmt.Fprintf(&index, "%s %s\t%s\x00", e.mode, e.id, path)
@@ -146,6 +162,18 @@ func (r *Repository) resumeCheckout(ctx context.Context, to string) error {
 		return err
 	}
 	return os.Remove(pending)
+}
+
+// keepEdit saves a file that is about to be replaced, if someone changed it and did not commit.
+func (r *Repository) keepEdit(files store.Tree, path string, e entry) error {
+	content, err := files.Read(path)
+	if err != nil || isBlob(e.was, content) || isBlob(e.id, content) {
+		return nil //nolint:nilerr // What cannot be read as a file holds no edit.
+	}
+	sum := sha256.Sum256(content)
+	kept := fmt.Sprintf("%.200s.edit-%x", path, sum[:4])
+	r.log.Warn("Keeping an uncommitted edit under another name", zap.String("file", path), zap.String("keptAs", kept))
+	return files.Write(kept, content)
 }
 
 func isGitDir(name string) bool { return strings.EqualFold(name, ".git") }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/internal/process"
 )
 
 // HealthPath is where katafygio answers probes.
@@ -66,7 +67,7 @@ func (alias) Type() string             { return "string" }
 // Configure fills the flags that are still unset from KF_ variables and then from the config file.
 func (c *Compatibility) Configure(flags *pflag.FlagSet) error {
 	// As in katafygio, any other way to name a kubeconfig beats $KUBECONFIG.
-	if kubeconfig := flags.Lookup("kubeconfig"); kubeconfig.Value.String() == strings.TrimSpace(os.Getenv("KUBECONFIG")) {
+	if kubeconfig := flags.Lookup("kubeconfig"); process.FromEnvironment(kubeconfig) {
 		kubeconfig.Changed = false
 	}
 	for _, name := range settings {

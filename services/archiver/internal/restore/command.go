@@ -94,6 +94,9 @@ func (c *command) read(ctx context.Context, read func(store.Files, string) error
 	if c.git.URL != "" || c.git.Branch != "" || c.version != (gitstore.Version{}) {
 		return gitstore.ReadVersion(ctx, c.git, c.version, read)
 	}
+	if edited := gitstore.Uncommitted(ctx, c.git); len(edited) > 0 {
+		_, _ = fmt.Fprintf(c.out, "Note: %d files, such as %q, differ from the last commit; --commit HEAD restores that instead\n", len(edited), edited[0])
+	}
 	files, err := store.Directory(c.git.Dir).Open(ctx)
 	if err != nil {
 		return err

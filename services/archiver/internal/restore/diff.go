@@ -18,8 +18,17 @@ const (
 	maxDiffLines = 20_000
 )
 
-// secretFields are the maps of a Secret that may hold its values.
-var secretFields = [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}}
+// secretFields returns the places in a Secret that may hold its values: all
+// that are not known to be harmless, as a field may be misspelled.
+func secretFields(secret manifest.Object) [][]string {
+	fields := [][]string{{"metadata", "annotations"}}
+	for name := range secret {
+		if !slices.Contains([]string{"apiVersion", "kind", "type", "immutable", "metadata"}, name) {
+			fields = append(fields, []string{name})
+		}
+	}
+	return fields
+}
 
 // mergePatch returns the JSON merge patch from one object to another.
 func mergePatch(have, want manifest.Object) manifest.Object {
@@ -46,15 +55,20 @@ func mergePatch(have, want manifest.Object) manifest.Object {
 func diff(it *item, have, want manifest.Object) string {
 	if isSecret(it) {
 		have, want = runtime.DeepCopyJSON(have), runtime.DeepCopyJSON(want)
-		for _, field := range secretFields {
+		for _, field := range secretFields(want) {
 			before, after := manifest.Map(have, field...), manifest.Map(want, field...)
 			for key, value := range after {
 				if after[key] = hidden; before[key] != nil && !reflect.DeepEqual(before[key], value) {
 					after[key] = "(hidden, changed)"
 				}
 			}
-			for key := range before {
-				before[key] = hidden
+			if after == nil && len(field) == 1 {
+				want[field[0]] = hidden
+			}
+		}
+		for _, field := range secretFields(have) {
+			for key := range manifest.Map(have, field...) {
+				manifest.Map(have, field...)[key] = hidden
 			}
 		}
 	}
@@ -85,7 +99,7 @@ func withoutValues(it *item, err error) error {
 	if quoted := strings.Index(text, `"{`); quoted >= 0 {
 		text = text[:quoted] + hidden
 	}
-	for _, field := range secretFields[:2] {
+	for _, field := range secretFields(it.object)[1:] {
 		for _, value := range manifest.Map(it.object, field...) {
 			if value, _ := value.(string); len(value) > 3 {
 				text = strings.ReplaceAll(text, value, hidden)

@@ -63,6 +63,8 @@ func load(files store.Files, identities []age.Identity, report *report) (items [
 		switch {
 		case err != nil:
 			report.fail(file, err)
+		case len(bytes.TrimSpace(content)) == 0:
+			report.fail(file, errors.New("the file is empty"))
 		case len(found) == 0:
 			report.say("ignored   %s: it holds no Kubernetes object", file)
 		}

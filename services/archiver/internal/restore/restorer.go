@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -50,7 +51,7 @@ func (r *restorer) run(ctx context.Context, items []*item) error {
 	}
 	chosen, err := r.scope.choose(items, r.cluster.served, r.report)
 	if err != nil {
-		return err
+		return errors.Join(err, r.report.finish())
 	}
 	r.awaited = kinds{}
 	for len(chosen) > 0 && ctx.Err() == nil {
@@ -140,15 +141,28 @@ func archived(object manifest.Object) manifest.Object {
 
 // Strict validation turns a misspelled field into an error, where the server would drop it.
 func (r *restorer) create(ctx context.Context, client dynamic.ResourceInterface, it *item, want manifest.Object) error {
-	if r.dryRun {
+	_, err := client.Create(ctx, &unstructured.Unstructured{Object: want},
+		metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: r.dryRunOption()})
+	switch {
+	case r.dryRun && !isFaultOfObject(err):
 		r.report.done(it, created, diff(it, nil, want))
-		return nil
-	}
-	_, err := client.Create(ctx, &unstructured.Unstructured{Object: want}, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
-	if err == nil {
+	case err != nil:
+		return err
+	default:
 		r.report.done(it, created, "")
 	}
-	return err
+	return nil
+}
+
+// isFaultOfObject picks the errors of a dry run that count. Others may be for
+// want of what the restore would have created before, such as the namespace.
+func isFaultOfObject(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }
+
+func (r *restorer) dryRunOption() []string {
+	if r.dryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
 }
 
 // update compares portable forms, so what the cluster assigned stays as it is.
@@ -157,27 +171,21 @@ func (r *restorer) update(ctx context.Context, client dynamic.ResourceInterface,
 		return errors.New("it is being deleted: restore it again when it is gone")
 	}
 	have := archived(live.Object)
-	// Taking a finalizer away would skip someone's clean-up.
-	if finalizers, _, _ := unstructured.NestedStringSlice(want, "metadata", "finalizers"); len(live.GetFinalizers()) > 0 {
-		finalizers = slices.DeleteFunc(finalizers, func(name string) bool { return slices.Contains(live.GetFinalizers(), name) })
-		_ = unstructured.SetNestedStringSlice(want, append(live.GetFinalizers(), finalizers...), "metadata", "finalizers")
-	}
+	protect(live, have, want)
 	patch := mergePatch(have, want)
-	switch {
-	case len(patch) == 0:
+	if len(patch) == 0 {
 		r.report.done(it, unchanged, "")
-		return nil
-	case r.dryRun:
-		r.report.done(it, updated, diff(it, have, want))
 		return nil
 	}
 	result, err := r.patch(ctx, client, live, patch)
-	if err != nil {
-		return err
-	}
-	if result.GetResourceVersion() == live.GetResourceVersion() { // It lacked only defaults.
+	switch {
+	case err == nil && reflect.DeepEqual(archived(result.Object), have): // It lacked only defaults.
 		r.report.done(it, unchanged, "")
-	} else {
+	case r.dryRun && !isFaultOfObject(err):
+		r.report.done(it, updated, diff(it, have, want))
+	case err != nil:
+		return err
+	default:
 		r.report.done(it, updated, "")
 	}
 	return nil
@@ -192,7 +200,8 @@ func (r *restorer) patch(ctx context.Context, client dynamic.ResourceInterface, 
 	if err != nil {
 		return nil, err
 	}
-	return client.Patch(ctx, live.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+	return client.Patch(ctx, live.GetName(), types.MergePatchType, body,
+		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: r.dryRunOption()})
 }
 
 // awaitCRDs returns when the cluster serves their kinds, or in time without: their objects then fail.
@@ -208,40 +217,4 @@ func (r *restorer) awaitCRDs(ctx context.Context) {
 		}
 		return err
 	}, func(error) {})
-}
-
-// linkOwners gives an object its owners under their new UIDs. An owner that the cluster lacks is left out.
-func (r *restorer) linkOwners(ctx context.Context, it *item) error {
-	var owners []any
-	for _, owner := range manifest.Maps(it.object, "metadata", "ownerReferences") {
-		client, err := r.cluster.clientFor(owner, it.namespace())
-		if err != nil {
-			continue
-		}
-		live, err := client.Get(ctx, manifest.String(owner, "name"), metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-		case err != nil:
-			return fmt.Errorf("link it to its owner: %w", err)
-		case live.GetDeletionTimestamp() == nil: // Or the garbage collector would take the object along.
-			owner["uid"] = string(live.GetUID())
-			owners = append(owners, owner)
-		}
-	}
-	if len(owners) == 0 {
-		return nil
-	}
-	client, err := r.cluster.clientFor(it.object, it.namespace())
-	if err != nil {
-		return err
-	}
-	live, err := client.Get(ctx, it.name(), metav1.GetOptions{})
-	// A controller may have adopted it, or found it surplus.
-	if err == nil && len(live.GetOwnerReferences()) == 0 {
-		_, err = r.patch(ctx, client, live, manifest.Object{"metadata": manifest.Object{"ownerReferences": owners}})
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("link it to its owner: %w", err)
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,19 +74,25 @@ func skipReason(it *item) string {
 	case slices.Contains(ofTheOldCluster, kind), kind == "Pod" && annotation("kubernetes.io/config.mirror") != "":
 		return "state of the old cluster's nodes or control plane"
 	case slices.Contains(keptByControlPlane, it.String()), kind == "ConfigMap" && it.name() == "kube-root-ca.crt",
+		kind == "ClusterTrustBundle.certificates.k8s.io" && strings.HasPrefix(it.name(), "kubernetes.io:"),
 		kind == "PriorityClass.scheduling.k8s.io" && strings.HasPrefix(it.name(), "system-"),
 		manifest.String(it.object, "metadata", "labels", "kube-aggregator.kubernetes.io/automanaged") != "",
 		manifest.String(it.object, "metadata", "labels", "kubernetes.io/bootstrapping") == "rbac-defaults" && annotation("rbac.authorization.kubernetes.io/autoupdate") == "true",
 		annotation("apf.kubernetes.io/autoupdate-spec") == "true",
 		isTokenSecret(it.object) && strings.HasPrefix(it.name(), annotation("kubernetes.io/service-account.name")+"-token-"):
 		return "kept by the control plane"
-	case annotation(manifest.FinishedAnnotation) == "true":
+	case annotation(manifest.FinishedAnnotation) == "true", manifest.HasFinished(it.object):
 		return "finished"
 	case kind == "Pod" && slices.ContainsFunc(manifest.Maps(it.object, "metadata", "ownerReferences"), func(owner manifest.Object) bool { return owner["kind"] == "Job" }):
 		// Its labels name the old Job's UID, so the restored Job would run a second one beside it.
 		return "left to their Job"
 	}
 	return ""
+}
+
+// mayHaveFinished recognises a Job in a file of katafygio's, which keeps no sign of that.
+func mayHaveFinished(it *item) bool {
+	return manifest.Is(it.object, "batch", "Job") && manifest.String(it.object, "metadata", "creationTimestamp") != "" && it.object["status"] == nil
 }
 
 func isTokenSecret(object manifest.Object) bool {
@@ -127,6 +134,28 @@ func portable(object manifest.Object) {
 	drop("metadata", "ownerReferences")
 	drop("metadata", "generateName")
 	manifest.RemoveAnnotations(object, manifest.FinishedAnnotation, manifest.NodePortsAnnotation)
+}
+
+// protect adjusts the portable forms of an existing object and of its archived
+// version, so that going back does no harm to what has happened since.
+func protect(live *unstructured.Unstructured, have, want manifest.Object) {
+	// Taking a finalizer away would skip someone's clean-up.
+	if finalizers, _, _ := unstructured.NestedStringSlice(want, "metadata", "finalizers"); len(live.GetFinalizers()) > 0 {
+		finalizers = slices.DeleteFunc(finalizers, func(name string) bool { return slices.Contains(live.GetFinalizers(), name) })
+		_ = unstructured.SetNestedStringSlice(want, append(live.GetFinalizers(), finalizers...), "metadata", "finalizers")
+	}
+	spec, claim := manifest.Map(want, "spec"), manifest.Map(have, "spec", "claimRef")
+	switch volume := manifest.String(have, "spec", "volumeName"); {
+	case spec == nil:
+	case manifest.Is(have, "", "PersistentVolumeClaim") && volume != "":
+		spec["volumeName"] = volume
+	case !manifest.Is(have, "", "PersistentVolume") || claim == nil:
+	case manifest.String(live.Object, "status", "phase") == "Released" && reflect.DeepEqual(claim, spec["claimRef"]):
+		// Its claim was deleted. Only without the old UID will the restored one bind.
+		manifest.Map(have, "spec")["claimRef"] = manifest.Map(live.Object, "spec", "claimRef")
+	default: // A volume is never taken from its claim.
+		spec["claimRef"] = claim
+	}
 }
 
 func portableService(service manifest.Object) {

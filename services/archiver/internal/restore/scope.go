@@ -55,6 +55,8 @@ func (s scope) choose(items []*item, served kinds, report *report) ([]*item, err
 			report.fail(it.file, fmt.Errorf("%s is in %s too", it, twin.file))
 		case skipReason(it) != "":
 			report.skip(skipReason(it))
+		case mayHaveFinished(it) && len(s.kinds) == 0:
+			report.skip("Jobs from katafygio, which may have finished; --kind jobs runs them again")
 		case createsMachines(it) && !s.machines:
 			report.skip("would create machines; see --include-machines")
 		default:

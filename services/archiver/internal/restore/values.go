@@ -15,14 +15,19 @@ import (
 // toObject gives values the types that they have for kubectl, which reads YAML
 // 1.1: a bare yes is true, and a bare date is a string.
 func toObject(root *yaml.Node) (object manifest.Object, err error) {
-	// This finds repeated keys, with their lines, and aliases that multiply without bound.
-	var checked any
-	if err := root.Decode(&checked); err != nil {
-		return nil, err
+	// Decoding refuses aliases that multiply without bound, at a cost that is quadratic in the keys.
+	if hasAlias(root) {
+		if err := root.Decode(new(any)); err != nil {
+			return nil, err
+		}
 	}
 	value, err := toValue(root)
 	object, _ = value.(manifest.Object)
 	return object, err
+}
+
+func hasAlias(node *yaml.Node) bool {
+	return node.Kind == yaml.AliasNode || slices.ContainsFunc(node.Content, hasAlias)
 }
 
 // ambiguous matches the bare scalars that may be something other than strings.
@@ -65,6 +70,9 @@ func toMapping(node *yaml.Node) (manifest.Object, error) {
 		value, err := toValue(pair[1])
 		if err != nil {
 			return nil, err
+		}
+		if _, repeated := mapping[pair[0].Value]; repeated {
+			return nil, fmt.Errorf("line %d: the key %q is there twice", pair[0].Line, pair[0].Value)
 		}
 		if list, isList := value.([]any); pair[0].Tag != "!!merge" {
 			mapping[pair[0].Value] = value

@@ -23,6 +23,8 @@ import (
 // catalogDelay is the wait for the watcher to say what a new resource is called.
 const catalogDelay = 3 * time.Second
 
+const crds event.Resource = "customresourcedefinitions.apiextensions.k8s.io"
+
 type archiver struct {
 	engine   *engine.Engine
 	objects  *reconcile.Source[manifest.Object]
@@ -108,7 +110,13 @@ func (a *archiver) apply(files *archive.Archive, key reconcile.Key) (hasFile boo
 		kind = cmp.Or(manifest.String(*object.Value, "kind"), kind)
 	}
 	if object.State == reconcile.Absent {
-		return false, files.Delete(key, kind)
+		// The watcher knows nothing of a resource whose CRD went while it had no stream.
+		if _, known := a.engine.Catalog().Resources[event.Resource(key.Name)]; key.Resource == crds && !known {
+			if err := files.DeleteDefinedBy(key); err != nil {
+				return false, err
+			}
+		}
+		return false, files.Delete(key, kind, object.Value != nil)
 	}
 	if !described && a.awaitsNames {
 		return false, reconcile.After(catalogDelay)
@@ -156,7 +164,7 @@ func (a *archiver) update(ctx context.Context, edit func(*archive.Archive) error
 	settings.ClusterID = a.engine.ClusterID()
 	var changes []archive.Change
 	err := a.store.Update(ctx, func(tree store.Tree) (string, error) {
-		files, err := archive.Open(tree, settings)
+		files, err := archive.Open(ctx, tree, settings)
 		if err == nil {
 			err = edit(files)
 		}

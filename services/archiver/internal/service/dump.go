@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -17,7 +19,10 @@ import (
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
 )
 
-const progressInterval = time.Second
+const (
+	progressInterval = time.Second
+	gcPercent        = 50
+)
 
 // tally counts what a dump reports.
 type tally struct {
@@ -33,6 +38,10 @@ func (t *tally) add(changes []archive.Change) {
 
 // dump returns once all that the watcher could list is archived. It fails if anything is missing.
 func (a *archiver) dump(ctx context.Context) error {
+	// Most of what a dump holds is bytes, which cost a collection little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	log, started := a.engine.Log(), time.Now()
 	progress, stopProgress := context.WithCancel(ctx)
 	defer stopProgress()

@@ -33,6 +33,8 @@ const (
 	never = 100 * 365 * 24 * time.Hour
 	// commandsPerBatch allows a batch that many git commands at their deadline.
 	commandsPerBatch = 3
+	// filesPerBatch keeps acks flowing while many plain files are written.
+	filesPerBatch = 256
 )
 
 const summary = `Keeps every watched object as a YAML file in git. "archiver restore --help" tells the way back.
@@ -118,19 +120,22 @@ func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile,
 		settings: archive.Settings{AdoptCluster: o.adoptCluster, Layout: archive.Layout(o.layout)},
 		metrics:  newMetrics(runtime.Metrics()),
 	}
+	if !o.noGit {
+		a.settings.Uncommitted = store.Directory(o.git.Dir)
+	}
 	o.archiver = a
 
 	batch := reconcile.Batch{Finish: a.finish, Wait: o.commitInterval, Timeout: commandsPerBatch * o.git.Timeout}
 	switch {
 	case o.noGit:
-		batch.Wait = 0
+		batch.Wait, batch.MaxKeys = 0, filesPerBatch
 	case o.dumpOnly:
 		batch.Wait = never
 	}
 	runtime.Batch(batch)
 	runtime.Sweep(reconcile.Sweep{List: a.list, Period: cmp.Or(time.Duration(o.resyncSeconds)*time.Second, never), AllowMassDelete: o.allowMassDelete})
 	if o.dumpOnly {
-		e.SweepManually()
+		e.SinglePass()
 	} else {
 		runtime.ReadyWhen("archive", a.lastFailure)
 	}
