@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/demo"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/stack"
 )
 
@@ -46,6 +47,7 @@ func playAndWait(ctx context.Context, out *log.Logger) error {
 		}
 		printRunning(out, s.Infra, s.AllReplicas())
 		out.Print("\n" + demo.Hints)
+		out.Printf("\nRead the archive:\n  git -C %s log --stat", infra.ShellQuote(s.Archive))
 		out.Print(stopHint)
 		return s.Wait(ctx)
 	})

@@ -24,6 +24,7 @@ var scenes = []struct {
 	{"The annotator's replicas share the partitions", showPartitions},
 	{"A Node's address changes, and its flannel annotation follows", changeAddresses},
 	{"A replica is killed, and the others take over", killReplica},
+	{"A ConfigMap is archived in git, deleted by mistake, and restored", archiveAndRestore},
 }
 
 // stage is what a scene works with.

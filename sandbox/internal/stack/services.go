@@ -9,8 +9,9 @@ type entry struct {
 	program string
 	// replicas fixes the number of replicas. Unset, it is Options.Replicas.
 	replicas int
-	// args are added to those that every service gets.
-	args []string
+	// args, if it is set, returns what to add to the arguments that every service
+	// gets. It is given the sandbox's directory and the replica's name.
+	args func(dir, replica string) []string
 	// samples are files under examples/ that give the service something to do.
 	samples []string
 }
@@ -19,4 +20,5 @@ type entry struct {
 var services = []entry{
 	{program: "watcher", replicas: 2}, // One is active and one stands by.
 	{program: "annotator", samples: []string{"nodes.yaml"}},
+	{program: "archiver", args: archiverArgs},
 }

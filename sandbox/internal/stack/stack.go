@@ -40,6 +40,8 @@ type Options struct {
 // use.
 type Stack struct {
 	Infra *infra.Infra
+	// Archive is the bare repository that the archivers push to.
+	Archive string
 
 	replicas map[string][]*service.Replica
 	progress *log.Logger
@@ -52,11 +54,14 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the sample objects: %w", err)
 	}
+	if opts.Dir, err = filepath.Abs(opts.Dir); err != nil {
+		return nil, err
+	}
 	in, err := infra.Start(ctx, infra.Options{Dir: opts.Dir, Progress: opts.Progress})
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{Infra: in, replicas: map[string][]*service.Replica{}, progress: opts.Progress}
+	s := &Stack{Infra: in, Archive: archiveRemote(opts.Dir), replicas: map[string][]*service.Replica{}, progress: opts.Progress}
 	if err := s.start(ctx, opts, root); err != nil {
 		s.close()
 		return nil, err
@@ -147,6 +152,9 @@ func (s *Stack) close() {
 func (s *Stack) start(ctx context.Context, opts Options, root string) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
+	if err := createArchive(ctx, opts.Dir); err != nil {
+		return err
+	}
 	for _, e := range services {
 		for _, file := range e.samples {
 			file = filepath.Join("examples", file)
@@ -177,11 +185,15 @@ func (s *Stack) start(ctx context.Context, opts Options, root string) error {
 
 func (s *Stack) startReplicas(e entry, opts Options) error {
 	for i := range cmp.Or(e.replicas, opts.Replicas, DefaultReplicas) {
+		name, args := fmt.Sprintf("%s-%d", e.program, i+1), []string{"--log-format", "console"}
+		if e.args != nil {
+			args = append(args, e.args(opts.Dir, name)...)
+		}
 		r, err := service.Start(service.Options{
 			Program: e.program,
-			Name:    fmt.Sprintf("%s-%d", e.program, i+1),
+			Name:    name,
 			Dir:     opts.Dir,
-			Args:    append([]string{"--log-format", "console"}, e.args...),
+			Args:    args,
 			Env:     s.Infra.Env(),
 		})
 		if err != nil {

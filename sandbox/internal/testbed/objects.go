@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	applyrbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/restmapper"
@@ -35,7 +36,8 @@ func (c *Cluster) Apply(manifest string) {
 			}
 			return err
 		})
-		_, err := client.Apply(c.t.Context(), object.GetName(), &object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		// The text goes as it is: the server reads it as YAML, in which JSON's raw control characters are illegal.
+		_, err := client.Patch(c.t.Context(), object.GetName(), types.ApplyPatchType, []byte(document), metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)})
 		Must(c.t, err)
 	}
 }

@@ -1,0 +1,189 @@
+package archiver
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/switchyard-k8s/switchyard/internal/gittest"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
+)
+
+func configMapsIn(t *testing.T, dir string) string {
+	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(readFiles(t, dir))), func(path string) bool { return !strings.HasPrefix(path, "default/configmap") })
+	return strings.ReplaceAll(strings.Join(paths, " "), "default/", "")
+}
+
+func TestDump(t *testing.T) {
+	cluster := StartCluster(t, infra.ClusterOptions{})
+	cluster.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default, labels: {keep: "1"}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: default}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, namespace: default, ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: u}]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: default}, stringData: {password: ` + secretValue + `}}`)
+
+	t.Run("exclusions", func(t *testing.T) {
+		for args, want := range map[string]string{
+			"":                          "configmaps/a.yaml configmaps/b.yaml configmaps/owned.yaml",
+			"-w -y ConfigMap:default/B": "configmaps/a.yaml", "-l keep": "configmaps/a.yaml",
+			"-x CM": "", "-z fault": "", "-a kube-system": "", "--dry-run": "",
+			"--layout katafygio -w": "configmap-a.yaml configmap-b.yaml",
+		} {
+			dir := t.TempDir()
+			run(t, dump(t, cluster, append(strings.Fields(args), "-n", "-e", dir)...), 0, "Secrets are left out", "Dump finished")
+			Must(t, Equal(args, configMapsIn(t, dir), want))
+			Must(t, Equal("the Secret is there", strings.Contains(fmt.Sprint(readFiles(t, dir)), "kind: Secret\n"), false))
+		}
+	})
+
+	t.Run("katafygio's repository, variables and file", func(t *testing.T) {
+		remote, dir := gittest.NewRemote(t), t.TempDir()
+		old := func(kind, name string) string {
+			return fmt.Sprintf("apiVersion: v1\nkind: %s\nmetadata:\n  creationTimestamp: \"2020-01-01T00:00:00Z\"\n  name: %s\n  namespace: default\n", kind, name)
+		}
+		gittest.Commit(t, remote, map[string]string{
+			"default/configmap-a.yaml": old("ConfigMap", "a"), "default/configmap-stale.yaml": old("ConfigMap", "stale"),
+			"default/secret-db.yaml": old("Secret", "db"), "ci-notes.yaml": "a: b",
+		})
+		gittest.Run(t, dir, "clone", "--depth=1", "file://"+remote, ".")
+		c := command(t, cluster, "--standalone")
+		gittest.WriteFile(t, filepath.Join(c.Dir, "katafygio.yaml"), "local-dir: "+dir+"\ndump-only: true\nexclude-having-owner-ref: true\nlog-output: stdout\n")
+		c.Env = append(c.Env, "KF_GIT_URL="+remote)
+		run(t, c, 0, "Secrets in clear from katafygio")
+		Must(t, Equal("files", configMapsIn(t, dir), "configmap-a.yaml configmap-b.yaml"))
+		for path, text := range map[string]string{"namespace-default.yaml": "kind: Namespace", "default/configmap-a.yaml": "keep:", "default/secret-db.yaml": "2020", "ci-notes.yaml": "a: b"} {
+			awaitFile(t, remote, path, text)
+		}
+		head := gittest.Run(t, remote, "rev-parse", "HEAD")
+		run(t, dump(t, cluster, "-w", "-g", remote), 0, `"added":0,"updated":0,"deleted":0`)
+		run(t, dump(t, cluster, "-d", "-g", remote), 0, "Add configmaps/default/owned")
+		Must(t, Equal("the remote's tip", gittest.Run(t, remote, "rev-parse", "HEAD"), head))
+	})
+
+	t.Run("katafygio's uncommitted dump", func(t *testing.T) {
+		dir := t.TempDir()
+		gittest.WriteFile(t, filepath.Join(dir, "namespace-default.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: default}}")
+		run(t, dump(t, cluster, "-w", "-e", dir), 0)
+		Must(t, Equal("files", configMapsIn(t, dir), "configmap-a.yaml configmap-b.yaml"))
+	})
+
+	t.Run("a CRD that was deleted between two runs", func(t *testing.T) {
+		dir := t.TempDir()
+		gittest.WriteFile(t, filepath.Join(dir, "_cluster/customresourcedefinitions.apiextensions.k8s.io/widgets.x.example.com.yaml"), CRD("x.example.com", "Widget"))
+		gittest.WriteFile(t, filepath.Join(dir, "default/widgets.x.example.com/a.yaml"), "{apiVersion: x.example.com/v1, kind: Widget, metadata: {name: a, namespace: default}}")
+		run(t, dump(t, cluster, "-n", "-e", dir), 0, `"deleted":2`)
+	})
+
+	t.Run("what cannot be read or written fails it, and deletes nothing", func(t *testing.T) {
+		dir := t.TempDir()
+		run(t, dump(t, cluster, "-e", dir), 0)
+		files := len(readFiles(t, dir))
+		reader := cluster.Grant("reader", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list"}})
+		run(t, dump(t, cluster, "-e", dir, "-k", reader), 1, `cannot list resource \"configmaps\"`, "Dump finished", "incomplete")
+		Must(t, Equal("files", len(readFiles(t, dir)), files))
+		run(t, dump(t, cluster, "-g", filepath.Join(dir, "missing")), 1, "git ls-remote")
+		run(t, dump(t, cluster, "-n", "-s", "https://127.0.0.1:1"), 1, "connection refused")
+
+		// One namespace needs no rights outside it.
+		cluster.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: tenant, namespace: default},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: tenant}]}`)
+		tenant, err := cluster.KubeconfigFor("tenant")
+		Must(t, err)
+		run(t, dump(t, cluster, "-n", "-a", "default", "-k", tenant), 0)
+	})
+
+	t.Run("another cluster's archive", func(t *testing.T) {
+		dir := t.TempDir()
+		stale := map[string]string{".switchyard-archive": "{format: 1, cluster: other, layout: switchyard}"}
+		for i := range 100 {
+			stale[configMapPath(fmt.Sprint("x", i))] = fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: x%d, namespace: default}}", i)
+		}
+		for path, content := range stale {
+			gittest.WriteFile(t, filepath.Join(dir, path), content)
+		}
+		system, err := cluster.Client.CoreV1().Namespaces().Get(t.Context(), "kube-system", get)
+		Must(t, err)
+		adopt := "--adopt-cluster=" + string(system.UID)
+		run(t, dump(t, cluster, "-n", "-e", dir), 1, adopt)
+		Must(t, Equal("files", len(readFiles(t, dir)), 100))
+		run(t, dump(t, cluster, "-n", "-e", dir, adopt), 0, `"deleted":0`, "--allow-mass-delete")
+		run(t, dump(t, cluster, "-n", "-e", dir, "--allow-mass-delete"), 0, `"deleted":100`)
+	})
+
+	t.Run("standalone follows changes and answers on /health", func(t *testing.T) {
+		dir := t.TempDir()
+		archiver := Run(t, "archiver", nil, "--standalone", "-k", cluster.Kubeconfig, "-e", dir, "--commit-interval=0").AwaitReady()
+		putConfigMap(cluster, "live", "one")
+		awaitFile(t, dir, configMapPath("live"), "value: one")
+		response, err := http.Get("http://" + archiver.Addr + "/health")
+		Must(t, err)
+		defer func() { _ = response.Body.Close() }()
+		body, _ := io.ReadAll(response.Body)
+		Must(t, Equal("answer", string(body), "ok\n"))
+		archiver.Terminate()
+	})
+}
+
+// BenchmarkDump dumps 20,000 ConfigMaps of 2 KB, also with the program that $KATAFYGIO names, if any.
+func BenchmarkDump(b *testing.B) {
+	const count = 20_000
+	cluster := StartCluster(b, infra.ClusterOptions{})
+	Each(b, count, func(i int) error {
+		var value strings.Builder
+		for value.Len() < 2048 {
+			value.WriteString(rand.Text())
+		}
+		_, err := cluster.Client.CoreV1().ConfigMaps("default").Create(b.Context(),
+			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("cm-", i)}, Data: map[string]string{"a": value.String()}}, metav1.CreateOptions{})
+		return err
+	})
+	dirs := b.TempDir() // Removing files between runs would slow the file system for the next.
+	measure := func(name string, program func() *exec.Cmd) {
+		b.Run(name, func(b *testing.B) {
+			samples := map[string][]float64{}
+			for b.Loop() {
+				c, dir, start := program(), filepath.Join(dirs, rand.Text()), time.Now()
+				c.Args = append(c.Args, "--no-git", "--local-dir", dir)
+				run(b, c, 0)
+				for unit, value := range map[string]float64{
+					"s": time.Since(start).Seconds(), "cpu-s": (c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Seconds(),
+					"MiB": float64(c.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024,
+				} {
+					samples[unit] = append(samples[unit], value)
+				}
+				files, _ := filepath.Glob(filepath.Join(dir, "default", "*", "cm-*"))
+				flat, _ := filepath.Glob(filepath.Join(dir, "default", "configmap-cm-*"))
+				Must(b, Equal("files", len(files)+len(flat), count))
+			}
+			b.ReportMetric(0, "ns/op")
+			for unit, values := range samples {
+				b.ReportMetric(slices.Sorted(slices.Values(values))[len(values)/2], unit)
+			}
+		})
+	}
+	measure("archiver", func() *exec.Cmd { return dump(b, cluster) })
+	if peer := os.Getenv("KATAFYGIO"); peer != "" {
+		measure("katafygio", func() *exec.Cmd {
+			c := command(b, cluster, "--dump-only")
+			c.Path = peer
+			return c
+		})
+	}
+}
