@@ -15,7 +15,7 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
-      ignore-enum-types: event\.Resource|yaml.*\.Kind
+      ignore-types: event\.Resource|yaml.*\.Kind
   exclusions:
     presets:
       - comments

@@ -44,6 +44,17 @@ func (r *Runtime) ClusterID() string { return r.engine().ClusterID() }
 // returned nil, the request survives any restart.
 func (r *Runtime) Wake(ctx context.Context, key Key) error { return r.engine().Wake(ctx, key) }
 
+// Notice queues the key if this replica owns it, and otherwise does nothing.
+// It is for news that every replica hears, such as from a watch on the target.
+func (r *Runtime) Notice(key Key) { r.engine().Notice(key) }
+
+// Go declares a task, such as that watch, that runs from the start. Its context
+// ends after the last reconcile, and the program waits for it to return.
+func (r *Runtime) Go(task func(context.Context)) { r.engine().Go(task) }
+
+// SweepSoon asks for a sweep ahead of its time, as when the target shows something unexpected.
+func (r *Runtime) SweepSoon() { r.engine().SweepSoon() }
+
 // ReadyWhen declares a check, usually of the target, that runs every ten
 // seconds. While it fails the replica is unready, and works on.
 func (r *Runtime) ReadyWhen(name string, check func(context.Context) error) {
@@ -64,7 +75,7 @@ type Sweep struct {
 	List func(ctx context.Context) ([]Key, error)
 	// Period is 10 minutes when left unset.
 	Period time.Duration
-	// AllowMassDelete lifts the hold. Leave it to the operator.
+	// AllowMassDelete lifts the hold. Bind it to --allow-mass-delete, which the log names.
 	AllowMassDelete bool
 }
 

@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"encoding/json"
+
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/engine"
 )
@@ -8,6 +10,8 @@ import (
 // View is a read-only copy of all objects of a related resource, which every
 // replica keeps in memory. A replica starts work only when its views are
 // complete, and they never go back in time.
+//
+// T must encode to JSON as it decodes. A T of few fields then saves memory.
 type View[T any] struct {
 	view    *engine.View
 	indexes []func(*T) []string
@@ -22,6 +26,9 @@ func NewView[T any](runtime *Runtime, resource event.Resource, wakes func(*T) []
 		value, err := unmarshal[T](data)
 		if err != nil {
 			return description, err
+		}
+		if trimmed, err := json.Marshal(value); err == nil && len(trimmed) < len(data)/2 {
+			description.Trimmed = trimmed
 		}
 		if wakes != nil {
 			description.Keys = wakes(value)

@@ -26,6 +26,8 @@ type Service struct {
 	// Program's Flags may be nil, and its Prepare is ours to set.
 	process.Program
 	Setup func(context.Context, *engine.Engine) (Reconcile, error)
+	// Cluster, if it is set, may add to the flags' word on how to reach the API server.
+	Cluster func(*kube.Options)
 	// Standalone, if it is set, is asked after Setup how to run without a broker.
 	Standalone func() standalone.Options
 }
@@ -81,7 +83,11 @@ func (c *command) validate() error {
 }
 
 func (c *command) restConfig() (*rest.Config, error) {
-	return c.cluster.Config(c.service.Name)
+	options := c.cluster
+	if c.service.Cluster != nil {
+		c.service.Cluster(&options)
+	}
+	return options.Config(c.service.Name)
 }
 
 func (c *command) prepare(ctx context.Context, proc process.Process) (func(context.Context) error, error) {

@@ -23,6 +23,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/backoff"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/internal/queue"
 )
 
 // DefaultBackoff spaces the attempts of a failing key.
@@ -60,6 +61,7 @@ type Engine struct {
 	manualSweeps, singlePass bool
 	batch                    *Batch
 	checks                   map[string]func(context.Context) error
+	background               []func(context.Context)
 	cluster                  metadata.Interface
 	reconcile                func(context.Context, event.Key) error
 
@@ -82,6 +84,9 @@ func (e *Engine) Watch(resource event.Resource) { e.resources = append(e.resourc
 
 // AddCheck declares a condition of readiness.
 func (e *Engine) AddCheck(name string, check func(context.Context) error) { e.checks[name] = check }
+
+// Go declares a task that runs from the start until after the handover.
+func (e *Engine) Go(task func(context.Context)) { e.background = append(e.background, task) }
 
 // DryRun reports whether the service must leave its target alone.
 func (e *Engine) DryRun() bool { return e.config.DryRun }
@@ -144,8 +149,8 @@ func (e *Engine) SetReconciler(reconcile func(context.Context, event.Key) error)
 // Run works until ctx ends, and then hands over. No outage makes it return.
 func (e *Engine) Run(ctx context.Context, conn *bus.Conn) {
 	e.config.Health.Pending(partStream, "connecting")
-	stopChecks := e.startChecks(ctx)
-	defer stopChecks()
+	stopBackground := e.startBackground(ctx)
+	defer stopBackground()
 	reconnect.Loop(ctx, func(ctx context.Context) error {
 		layout, err := conn.Layout(ctx)
 		if err != nil {
@@ -178,6 +183,13 @@ func (e *Engine) Wake(ctx context.Context, key event.Key) error {
 		return bus.ErrDisconnected
 	}
 	return s.ledger.wakeNow(ctx, key)
+}
+
+// Notice queues the key if this replica owns it.
+func (e *Engine) Notice(key event.Key) {
+	if s := e.session.Load(); s != nil {
+		s.trigger(key, queue.Missed, debt{})
+	}
 }
 
 func distinct(resources []event.Resource) []event.Resource {

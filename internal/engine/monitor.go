@@ -85,13 +85,16 @@ func (s *session) report(part string, err error) {
 	s.health.Report(part, err)
 }
 
-// startChecks runs the service's own conditions of readiness.
-func (e *Engine) startChecks(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var checkers sync.WaitGroup
+// startBackground runs the service's own tasks and conditions of readiness.
+func (e *Engine) startBackground(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(withLogger(context.WithoutCancel(ctx), e.config.Log))
+	var tasks sync.WaitGroup
+	for _, task := range e.background {
+		tasks.Go(func() { task(ctx) })
+	}
 	for name, check := range e.checks {
 		e.config.Health.Pending(name, "not checked yet")
-		checkers.Go(func() {
+		tasks.Go(func() {
 			for failures := 0; ; {
 				pause := checkInterval
 				err := e.call(ctx, checkInterval, check)
@@ -108,6 +111,6 @@ func (e *Engine) startChecks(ctx context.Context) (stop func()) {
 	}
 	return func() {
 		cancel()
-		checkers.Wait()
+		tasks.Wait()
 	}
 }

@@ -216,7 +216,9 @@ func (r *related) describe(view *View, entry *viewEntry) (err error) {
 		return nil
 	}
 	defer r.session.recoverInto(&err)
-	entry.Description, err = view.describe(entry.JSON)
+	if entry.Description, err = view.describe(entry.JSON); entry.Trimmed != nil {
+		entry.JSON = entry.Trimmed
+	}
 	return err
 }
 

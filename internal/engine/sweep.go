@@ -162,7 +162,7 @@ func (s *session) prune(ctx context.Context, found []event.Key) (held int, err e
 		}
 	}
 	if !s.sweep.AllowMassDelete && len(orphans) > plausibleOrphans && float64(len(orphans)) > plausibleShare*float64(len(all)) {
-		s.log.Error("Holding the sweep's deletes: implausibly much of the target belongs to no object",
+		s.log.Error("Holding the sweep's deletes: implausibly much of the target belongs to no object; if that is right, pass --allow-mass-delete",
 			zap.Int("orphans", len(orphans)), zap.Int("total", len(all)))
 		held, orphans = len(orphans), nil
 	}

@@ -20,6 +20,8 @@ type Description struct {
 	Keys []event.Key
 	// Terms are what the object can be found by.
 	Terms []Term
+	// Trimmed, if it is set, is kept in place of the object's JSON.
+	Trimmed []byte
 }
 
 // Term is a value in one of a view's indexes.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -25,6 +26,9 @@ type Options struct {
 	Kubeconfig string
 	Context    string
 	Server     string
+	// Inline and Overrides are for settings that other tools' users have. Inline replaces Kubeconfig.
+	Inline    []byte
+	Overrides clientcmd.ConfigOverrides
 }
 
 // AddFlags binds the options to flags.
@@ -48,7 +52,7 @@ func (o Options) Config(program string) (*rest.Config, error) {
 }
 
 func (o Options) load() (*rest.Config, error) {
-	if o.Kubeconfig == "" {
+	if o.Kubeconfig == "" && o.Inline == nil && reflect.ValueOf(o.Overrides).IsZero() {
 		return o.loadInCluster()
 	}
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(o.Kubeconfig)}
@@ -56,10 +60,13 @@ func (o Options) load() (*rest.Config, error) {
 		rules.ExplicitPath = o.Kubeconfig // So that a missing file is an error.
 	}
 	merged, err := rules.Load()
+	if o.Inline != nil {
+		merged, err = clientcmd.Load(o.Inline)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("--kubeconfig: %w", err)
 	}
-	overrides := &clientcmd.ConfigOverrides{}
+	overrides := &o.Overrides
 	overrides.ClusterInfo.Server = o.Server
 	config, err := clientcmd.NewNonInteractiveClientConfig(*merged, o.Context, overrides, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
