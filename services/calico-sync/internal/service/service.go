@@ -1,0 +1,146 @@
+// Package service is calico-sync as a Switchyard service.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/datastore"
+	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/plan"
+	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/settings"
+)
+
+// defaultGrace is kube-controllers'. Stray handles have it even when the flag is 0.
+const defaultGrace = 15 * time.Minute
+
+// controllerVariables gives kube-controllers' names for our flags.
+var controllerVariables = map[string]string{
+	"sync-node-labels": "SYNC_NODE_LABELS", "auto-host-endpoints": "AUTO_HOST_ENDPOINTS", "sweep-period": "RECONCILER_PERIOD", "log-level": "LOG_LEVEL",
+}
+
+// controllerValues translates the values of those variables that ours spell differently.
+var controllerValues = map[string]string{"enabled": "true", "disabled": "false", "trace": "debug", "warning": "warn", "fatal": "error", "panic": "error"}
+
+type options struct {
+	calico    settings.Settings
+	endpoints plan.EndpointPolicy
+
+	createNodes, syncLabels, allowMassDelete bool
+	grace, sweepPeriod                       time.Duration
+	adoptCluster                             string
+}
+
+// New returns calico-sync.
+func New() command.Service {
+	o := &options{}
+	return command.Service{
+		Program: process.Program{
+			Name: "calico-sync", Summary: "Keeps Calico's datastore in step with the cluster's Nodes, and collects leaked addresses.",
+			Flags: o.addFlags, Configure: o.configure,
+		},
+		Setup: o.setup, Cluster: o.calico.Cluster,
+	}
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	o.calico.AddFlags(flags)
+	flags.BoolVar(&o.createNodes, "create-nodes", false, "create a Calico Node for a Kubernetes Node that has none; calico-node normally does that")
+	flags.BoolVar(&o.syncLabels, "sync-node-labels", true, "copy each Node's labels to its Calico Node")
+	flags.BoolVar(&o.endpoints.Enabled, "auto-host-endpoints", false, "keep a host endpoint for each Node")
+	flags.BoolVar(&o.endpoints.TakeOver, "take-over-host-endpoints", false, "also keep those that kube-controllers created; turn its own off first")
+	flags.DurationVar(&o.grace, "leak-grace-period", defaultGrace, "how long an address, block or handle must look unused before it is freed; 0 leaves the addresses and blocks of live Nodes alone")
+	flags.DurationVar(&o.sweepPeriod, "sweep-period", 5*time.Minute, "time between comparisons of the whole datastore with the cluster")
+	flags.BoolVar(&o.allowMassDelete, "allow-mass-delete", false, "let a sweep remove more than a quarter of the Calico Nodes")
+	flags.StringVar(&o.adoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over another cluster's datastore")
+}
+
+func (o *options) configure(flags *pflag.FlagSet) error {
+	for flag, variable := range controllerVariables {
+		value := strings.ToLower(strings.TrimSpace(os.Getenv(variable)))
+		if period, err := time.ParseDuration(value); value == "" || (flag == "sweep-period" && err == nil && period == 0) || flags.Changed(flag) {
+			continue
+		}
+		if err := flags.Set(flag, cmp.Or(controllerValues[value], value)); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
+		}
+	}
+	switch err := o.calico.Load(); {
+	case err != nil:
+		return err
+	case o.grace < 0:
+		return fmt.Errorf("--leak-grace-period is %v: it must not be negative", o.grace)
+	case o.sweepPeriod <= 0:
+		return fmt.Errorf("--sweep-period is %v: it must be positive", o.sweepPeriod)
+	case o.createNodes && o.calico.Type == settings.Kubernetes:
+		return errors.New("--create-nodes needs an etcd datastore: in the Kubernetes one, a Calico Node is the Kubernetes Node")
+	case process.FromEnvironment(flags.Lookup("kubeconfig")) && o.calico.NamesCluster():
+		// The shell's $KUBECONFIG must not pair the file's datastore with another cluster.
+		return flags.Set("kubeconfig", "")
+	}
+	return nil
+}
+
+func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile, error) {
+	runtime := (*reconcile.Runtime)(e)
+	config, err := runtime.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	backend, err := o.backend(config)
+	if err != nil {
+		return nil, err
+	}
+	s := &syncer{
+		options: o, runtime: runtime, live: live{core.RESTClient()}, onEtcd: o.calico.Type == settings.Etcd,
+		nodes: reconcile.Watch[corev1.Node](runtime, nodes), suspects: newSuspects(cmp.Or(o.grace, defaultGrace)),
+	}
+	s.store = newStore(s, backend)
+	s.metrics = newMetrics(runtime.Metrics(), s)
+	if o.grace > 0 {
+		s.pods = reconcile.NewView(runtime, "pods", func(pod *plan.Pod) []reconcile.Key {
+			if pod.Spec.NodeName == "" {
+				return nil
+			}
+			return []reconcile.Key{nodeKey(pod.Spec.NodeName)}
+		})
+	}
+	runtime.Go(s.store.follow)
+	runtime.ReadyWhen("datastore", s.store.check)
+	runtime.Sweep(reconcile.Sweep{List: s.list, Period: o.sweepPeriod, AllowMassDelete: o.allowMassDelete})
+	return s.reconcile, nil
+}
+
+func (o *options) backend(config *rest.Config) (datastore.Backend, error) {
+	if o.calico.Type == settings.Etcd {
+		return &datastore.Etcd{Config: o.calico.EtcdConfig}, nil
+	}
+	groups := slices.DeleteFunc([]schema.GroupVersion{datastore.GroupV1, datastore.GroupV3}, func(group schema.GroupVersion) bool {
+		return o.calico.APIGroup != "" && !strings.EqualFold(o.calico.APIGroup, group.String())
+	})
+	if len(groups) == 0 {
+		return nil, fmt.Errorf("CALICO_API_GROUP is %q: use %s or %s", o.calico.APIGroup, datastore.GroupV1, datastore.GroupV3)
+	}
+	client, err := dynamic.NewForConfig(config)
+	return &datastore.Kubernetes{Client: client, Groups: groups}, err
+}

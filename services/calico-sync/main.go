@@ -1,0 +1,9 @@
+// Calico-sync keeps Calico's datastore in step with the cluster's Nodes.
+package main
+
+import (
+	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/service"
+)
+
+func main() { command.Main(service.New()) }
