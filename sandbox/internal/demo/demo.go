@@ -25,6 +25,7 @@ var scenes = []struct {
 	{"A Node's address changes, and its flannel annotation follows", changeAddresses},
 	{"A replica is killed, and the others take over", killReplica},
 	{"A ConfigMap is archived in git, deleted by mistake, and restored", archiveAndRestore},
+	{"Calico's etcd follows a Node's labels, and its deletion", followNodeInCalico},
 }
 
 // stage is what a scene works with.

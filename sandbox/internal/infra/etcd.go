@@ -14,6 +14,8 @@ type EtcdOptions struct {
 	Dir string
 	// BinDir holds the programs. Unset, it is FindBinDir.
 	BinDir string
+	// TLSArgs, if set, add a second client endpoint that they secure.
+	TLSArgs []string
 }
 
 // Etcd is a single etcd member that asks for no credentials and serves its JSON
@@ -21,6 +23,8 @@ type EtcdOptions struct {
 type Etcd struct {
 	// Server keeps its address and data across a restart.
 	Server *proc.Process
+	// TLSURL is the endpoint that EtcdOptions.TLSArgs secure.
+	TLSURL string
 
 	url   string
 	ports port.Set
@@ -33,7 +37,7 @@ func StartEtcd(ctx context.Context, opts EtcdOptions) (*Etcd, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startEtcd(ctx, layout, "calico-etcd")
+	return startEtcd(ctx, layout, "calico-etcd", opts.TLSArgs...)
 }
 
 // URL returns the client endpoint.
@@ -52,18 +56,18 @@ func (e *Etcd) Stop() {
 	e.ports.Release()
 }
 
-func startEtcd(ctx context.Context, layout Layout, name string) (*Etcd, error) {
+func startEtcd(ctx context.Context, layout Layout, name string, tlsArgs ...string) (*Etcd, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	e := &Etcd{}
-	if err := e.start(ctx, layout, name); err != nil {
+	if err := e.start(ctx, layout, name, tlsArgs); err != nil {
 		e.Stop()
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *Etcd) start(ctx context.Context, layout Layout, name string) error {
+func (e *Etcd) start(ctx context.Context, layout Layout, name string, tlsArgs []string) error {
 	dataDir, err := layout.emptyDataDir(name)
 	if err != nil {
 		return err
@@ -78,11 +82,20 @@ func (e *Etcd) start(ctx context.Context, layout Layout, name string) error {
 	}
 	e.url = "http://" + client.String()
 	peerURL := "http://" + peer.String()
+	listen := e.url
+	if tlsArgs != nil {
+		secure, err := e.ports.Reserve()
+		if err != nil {
+			return err
+		}
+		e.TLSURL = "https://" + secure.String()
+		listen += "," + e.TLSURL
+	}
 
-	e.Server, err = proc.Start(layout.Spec(name, "etcd",
+	e.Server, err = proc.Start(layout.Spec(name, "etcd", append(tlsArgs,
 		"--name="+name,
 		"--data-dir="+dataDir,
-		"--listen-client-urls="+e.url,
+		"--listen-client-urls="+listen,
 		"--advertise-client-urls="+e.url,
 		"--listen-peer-urls="+peerURL,
 		"--initial-advertise-peer-urls="+peerURL,
@@ -94,7 +107,7 @@ func (e *Etcd) start(ctx context.Context, layout Layout, name string) error {
 		// Even a lone member waits out an election before it serves.
 		"--heartbeat-interval=40",
 		"--election-timeout=200",
-	))
+	)...))
 	if err != nil {
 		return err
 	}

@@ -20,5 +20,6 @@ type entry struct {
 var services = []entry{
 	{program: "watcher", replicas: 2}, // One is active and one stands by.
 	{program: "annotator", samples: []string{"nodes.yaml"}},
+	{program: "calico-sync", args: func(string, string) []string { return []string{"--create-nodes"} }},
 	{program: "archiver", args: archiverArgs},
 }
