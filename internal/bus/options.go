@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
+
+	"github.com/switchyard-k8s/switchyard/internal/textfile"
 )
 
 // Options say how to reach the broker. Secrets come from files, which are read
@@ -83,8 +85,8 @@ func (o Options) clientOptions() ([]nats.Option, error) {
 
 func (o Options) login() (user, password string) {
 	// If the file has gone, the broker's refusal makes the process unready.
-	content, _ := os.ReadFile(o.PasswordFile)
-	return o.User, strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	content, _ := textfile.Read(o.PasswordFile)
+	return o.User, string(content)
 }
 
 // validateURLs never quotes a URL, which may hold a password.

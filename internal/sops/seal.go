@@ -1,7 +1,6 @@
 package sops
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,7 +10,6 @@ import (
 	"fmt"
 	"hash"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +20,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/switchyard-k8s/switchyard/internal/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/textfile"
 )
 
 const (
@@ -72,11 +71,11 @@ func NewSealer(options Options) (*Sealer, error) {
 	if len(s.recipients) == 0 {
 		return nil, nil
 	}
-	key, err := os.ReadFile(options.HMACKeyFile)
+	key, err := textfile.Read(options.HMACKeyFile)
 	if err != nil {
 		return nil, fmt.Errorf("--hmac-key-file: %w", err)
 	}
-	if s.hmacKey = bytes.TrimSpace(bytes.TrimPrefix(key, []byte("\ufeff"))); len(s.hmacKey) < minKeyBytes {
+	if s.hmacKey = key; len(s.hmacKey) < minKeyBytes {
 		return nil, fmt.Errorf("--hmac-key-file holds %d bytes and needs %d: make one with openssl rand -hex 32", len(s.hmacKey), minKeyBytes)
 	}
 	return s, nil

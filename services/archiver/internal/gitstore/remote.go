@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/switchyard-k8s/switchyard/internal/textfile"
 )
 
 const (
@@ -49,7 +50,7 @@ func (g git) httpEnv() (env []string, err error) {
 	}
 	password := g.password
 	if g.PasswordFile != "" {
-		content, err := readText(g.PasswordFile)
+		content, err := textfile.Read(g.PasswordFile)
 		if password = string(content); err != nil {
 			return nil, fmt.Errorf("--git-password-file: %w", err)
 		}
@@ -80,7 +81,7 @@ func (g git) sshEnv(dir string) ([]string, error) {
 		if file.source == "" {
 			continue
 		}
-		content, err := readText(file.source)
+		content, err := textfile.Read(file.source)
 		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, file.name), append(content, '\n'), 0o600)
 		}
@@ -90,11 +91,6 @@ func (g git) sshEnv(dir string) ([]string, error) {
 		command += file.arguments
 	}
 	return []string{"SWITCHYARD_SSH_DIR=" + dir, "GIT_SSH_COMMAND=" + command}, nil
-}
-
-func readText(file string) ([]byte, error) {
-	content, err := os.ReadFile(file)
-	return bytes.TrimSpace(bytes.ReplaceAll(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))), err
 }
 
 // remoteTip returns the commit of the remote's branch, or "" if it has no such branch.

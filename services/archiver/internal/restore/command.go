@@ -17,6 +17,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/internal/textfile"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
@@ -127,15 +128,11 @@ func readIdentities(file string) ([]age.Identity, error) {
 	if file == "" {
 		return nil, nil
 	}
-	content, err := os.ReadFile(file)
+	content, err := textfile.Read(file)
 	if err != nil {
 		return nil, fmt.Errorf("--age-identity-file: %w", err)
 	}
-	var lines []byte
-	for line := range bytes.Lines(bytes.TrimPrefix(content, []byte("\ufeff"))) {
-		lines = append(append(lines, bytes.TrimSpace(line)...), '\n')
-	}
-	identities, err := age.ParseIdentities(bytes.NewReader(lines))
+	identities, err := age.ParseIdentities(bytes.NewReader(content))
 	if err != nil { // It may quote a key.
 		return nil, fmt.Errorf("--age-identity-file: %s must hold lines that start with AGE-SECRET-KEY-, and otherwise only comments", file)
 	}

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/srv"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/switchyard-k8s/switchyard/internal/textfile"
 )
 
 func (s *Settings) endpointList() []string {
@@ -63,11 +64,11 @@ func (s *Settings) credentials() (config clientv3.Config, err error) {
 		if file == "" {
 			return inline
 		}
-		content, readErr := os.ReadFile(file)
+		content, readErr := textfile.Read(file)
 		if readErr != nil && err == nil {
 			err = fmt.Errorf("%s: %w", flag, readErr)
 		}
-		return strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+		return string(content)
 	}
 	config.Username, config.Password = s.username, read("--etcd-password-file", s.passwordFile, s.password)
 	ca, cert, key := read("--etcd-ca-cert-file", s.caFile, s.ca), read("--etcd-cert-file", s.certFile, s.cert), read("--etcd-key-file", s.keyFile, s.key)
