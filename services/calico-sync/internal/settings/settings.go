@@ -2,7 +2,9 @@
 package settings
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -116,7 +118,7 @@ func (s *Settings) fillFromFile(content []byte) error {
 		Kind       string               `yaml:"kind"`
 		Spec       map[string]yaml.Node `yaml:"spec"`
 	}
-	if err := yaml.Unmarshal(content, &file); err != nil {
+	if err := yaml.Unmarshal(withYAMLEscapes(content), &file); err != nil {
 		if _, quotesValues := errors.AsType[*yaml.TypeError](err); quotesValues {
 			return errors.New("it must be a mapping whose spec is a mapping, with no key twice")
 		}
@@ -138,6 +140,23 @@ func (s *Settings) fillFromFile(content []byte) error {
 		s.fill(sources[i], value)
 	}
 	return nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// withYAMLEscapes respells a JSON file's strings and keeps its line numbers.
+// The YAML reader refuses JSON's escaped slashes and surrogate pairs.
+func withYAMLEscapes(content []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(content, []byte("\ufeff"))) {
+		return content
+	}
+	return jsonString.ReplaceAllFunc(content, func(literal []byte) []byte {
+		var text string
+		if json.Unmarshal(literal, &text) != nil {
+			return literal
+		}
+		return strconv.AppendQuoteToASCII(nil, text)
+	})
 }
 
 func (s *Settings) validate() error {

@@ -45,6 +45,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	for _, file := range []string{
 		clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "  \r\n"), strings.NewReplacer("etcdEndpoints", "EtcdEndpoints", ",", " , ").Replace(clean) + "  datastoreType: EtcdV3\n",
 		`{"apiVersion":"projectcalico.org/v3","kind":"CalicoAPIConfig","spec":{"etcdEndpoints":"http://127.0.0.1:1,http://127.0.0.1:2","k8sAPIEndpoint":"https://127.0.0.1:3"}}`,
+		`{"apiVersion":"projectcalico.org\/v3","kind":"CalicoAPIConfig","metadata":{"name":"\ud83c\udfa8"},"spec":{"etcdEndpoints":"http:\/\/127.0.0.1:1,http:\/\/127.0.0.1:2","k8sAPIEndpoint":"https:\/\/127.0.0.1:3"}}`,
 	} {
 		if got := load(t, file); got != want {
 			t.Errorf("%q gave %q", file, got)
