@@ -1,0 +1,146 @@
+package avisim
+
+import (
+	"cmp"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// httpRequest is what HTTP rules see of a Query.
+type httpRequest struct {
+	// host has no port; protocol is HTTP or HTTPS.
+	host, path, query, protocol string
+	port                        int
+}
+
+func newHTTPRequest(q Query, l listener) httpRequest {
+	r := httpRequest{host: q.Host, protocol: "HTTP", port: q.Port}
+	if host, _, err := net.SplitHostPort(q.Host); err == nil {
+		r.host = host
+	}
+	r.path, r.query, _ = strings.Cut(cmp.Or(q.Path, "/"), "?")
+	if l.ssl {
+		r.protocol = "HTTPS"
+	}
+	return r
+}
+
+func (s *store) routeHTTP(answer *Answer, vs *object, l listener, q Query) error {
+	r := newHTTPRequest(q, l)
+	child, err := s.chooseChild(vs, r)
+	if err != nil {
+		return err
+	}
+	serving := cmp.Or(child, vs)
+	if child != nil {
+		answer.VirtualService, answer.ApplicationProfile = child.name, child.doc.target("application_profile_ref").name
+	}
+	if l.ssl {
+		answer.Certificate = cmp.Or(servedCertificate(serving, r.host), servedCertificate(vs, r.host))
+	}
+
+	rule, err := decidingRule(serving.doc, r)
+	if err != nil {
+		return err
+	}
+	switch switching := rule.child("switching_action"); {
+	case rule.has("redirect_action"):
+		return answer.redirect(rule.child("redirect_action"), r)
+	case localStatus(switching) != 0:
+		answer.Status = localStatus(switching)
+		return nil
+	default:
+		answer.sendTo(cmp.Or(httpSelection(switching), defaultDestination(serving.doc, l, q.Port)))
+	}
+	if len(answer.Servers) == 0 {
+		answer.Status = http.StatusServiceUnavailable
+	}
+	return nil
+}
+
+// chooseChild returns the child of vs that takes r, or nil.
+func (s *store) chooseChild(vs *object, r httpRequest) (*object, error) {
+	for _, host := range hostPatterns(r.host) {
+		child := s.children[hostClaim{vs, host}]
+		if child == nil || !takesTraffic(child) {
+			continue
+		}
+		if child.doc.text("vh_type") != vhEnhanced && r.protocol == "HTTPS" {
+			return child, nil
+		}
+		for _, match := range child.doc.children("vh_matches") {
+			if !strings.EqualFold(match.text("host"), host) {
+				continue
+			}
+			for _, rule := range match.children("rules") {
+				if matched, err := matchesRequest(rule.child("matches"), r); matched || err != nil {
+					return child, err
+				}
+			}
+		}
+	}
+	return nil, nil
+}
+
+// hostPatterns returns host, then the wildcards that cover it, longest first.
+func hostPatterns(host string) []string {
+	host = strings.ToLower(host)
+	patterns := []string{host}
+	for i := 1; i < len(host); i++ {
+		if host[i] == '.' {
+			patterns = append(patterns, "*"+host[i:])
+		}
+	}
+	return patterns
+}
+
+// decidingRule returns the first rule that matches and redirects or switches, or nil.
+func decidingRule(vs document, r httpRequest) (document, error) {
+	var rules []document
+	for _, policy := range vs.inIndexOrder("http_policies") {
+		set := policy.target("http_policy_set_ref").doc
+		if len(set.child("http_security_policy").list("rules")) > 0 {
+			return nil, uninterpreted("http_security_policy")
+		}
+		rules = append(rules, set.child("http_request_policy").inIndexOrder("rules")...)
+	}
+	for _, rule := range rules {
+		if !rule.flag("enable") {
+			continue
+		}
+		switch matched, err := matchesRequest(rule.child("match"), r); {
+		case err != nil:
+			return nil, err
+		case !matched:
+		case rule.has("rewrite_url_action"):
+			return nil, uninterpreted("rewrite_url_action")
+		case rule.has("redirect_action") || rule.has("switching_action"):
+			return rule, nil
+		}
+	}
+	return nil, nil
+}
+
+func (a *Answer) redirect(action document, r httpRequest) error {
+	if err := onlyFields(action, "protocol", "port", "keep_query", "status_code"); err != nil {
+		return err
+	}
+	scheme, port := strings.ToLower(action.text("protocol")), action.number("port")
+	authority := r.host
+	if implied := port == 0 || scheme == "http" && port == 80 || scheme == "https" && port == 443; !implied {
+		authority = net.JoinHostPort(r.host, strconv.Itoa(port))
+	}
+	a.Status, a.Location = statusOf(action.text("status_code")), scheme+"://"+authority+r.path
+	if r.query != "" && action.flag("keep_query") {
+		a.Location += "?" + r.query
+	}
+	return nil
+}
+
+// statusOf reads the number that ends a name like HTTP_REDIRECT_STATUS_CODE_302.
+func statusOf(name string) int {
+	status, _ := strconv.Atoi(name[strings.LastIndex(name, "_")+1:])
+	return status
+}
