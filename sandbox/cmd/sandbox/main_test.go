@@ -36,8 +36,8 @@ func TestInfraServesUntilSIGTERM(t *testing.T) {
 	envFile := filepath.Join(dir, "env")
 	s := run(t, "infra", "--dir", dir)
 	env := s.waitForEnv(envFile)
-	if len(env) != 3 || env["NATS_URL"] == "" {
-		t.Fatalf("env = %v, want KUBECONFIG, NATS_URL and ETCD_ENDPOINTS", env)
+	if len(env) != 9 || env["NATS_URL"] == "" || env["CTRL_IPADDRESS"] == "" {
+		t.Fatalf("env = %v, want KUBECONFIG, NATS_URL, ETCD_ENDPOINTS and six settings for Avi", env)
 	}
 
 	// No retries: the file promises that everything is ready.

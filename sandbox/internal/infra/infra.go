@@ -1,9 +1,10 @@
 // Package infra runs the real servers that Switchyard's services need, on
 // loopback: a Kubernetes control plane, a NATS broker and an etcd for Calico.
 //
-// Start runs all of them. StartCluster, StartBroker and StartEtcd run one each,
-// and may share a directory. Every start begins with no data, so every Stop
-// kills: there is nothing to save.
+// Start runs all of them, and a simulated Avi Controller in this process.
+// StartCluster, StartBroker and StartEtcd run one each, and may share a
+// directory. Every start begins with no data, so every Stop kills: there is
+// nothing to save.
 package infra
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/avisim"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/proc"
 )
 
@@ -37,6 +39,7 @@ type Infra struct {
 	Cluster    *Cluster
 	Broker     *Broker
 	CalicoEtcd *Etcd
+	Avi        *avisim.Controller
 
 	layout   Layout
 	dir      *lockedDir
@@ -69,11 +72,11 @@ func Start(ctx context.Context, opts Options) (*Infra, error) {
 
 // Env returns the KEY=value pairs with which every service runs.
 func (in *Infra) Env() []string {
-	return []string{
+	return append([]string{
 		"KUBECONFIG=" + in.Cluster.Kubeconfig,
 		"NATS_URL=" + in.Broker.URL(),
 		"ETCD_ENDPOINTS=" + in.CalicoEtcd.URL(),
-	}
+	}, in.Avi.Env()...)
 }
 
 // EnvFile returns the path of the file that holds Env.
@@ -98,6 +101,9 @@ func (in *Infra) Wait(ctx context.Context) error {
 func (in *Infra) Stop() {
 	in.stopOnce.Do(func() {
 		_ = in.dir.removeEnv() // If this fails, the next start says so.
+		if in.Avi != nil {
+			in.Avi.Stop()
+		}
 		if in.CalicoEtcd != nil {
 			in.CalicoEtcd.Stop()
 		}
@@ -134,6 +140,10 @@ func (in *Infra) start(ctx context.Context, progress *log.Logger) error {
 	})
 	startPart("Calico's etcd", func() (err error) {
 		in.CalicoEtcd, err = StartEtcd(ctx, EtcdOptions{Dir: dir, BinDir: binDir})
+		return err
+	})
+	startPart("The Avi simulator", func() (err error) {
+		in.Avi, err = avisim.Start(avisim.Options{Dir: dir})
 		return err
 	})
 	if err := group.Wait(); err != nil {

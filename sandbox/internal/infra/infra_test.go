@@ -1,6 +1,7 @@
 package infra_test
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,6 +50,10 @@ func TestDirectoryHoldsOneSandboxAtATime(t *testing.T) {
 		if p.Running() {
 			t.Errorf("%s outlived the sandbox", p.Name())
 		}
+	}
+	if conn, err := net.Dial("tcp", first.Avi.Addr()); err == nil {
+		_ = conn.Close()
+		t.Error("the Avi simulator outlived the sandbox")
 	}
 
 	usersFile := filepath.Join(opts.Dir, "data", "notes.txt")
