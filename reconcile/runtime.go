@@ -48,6 +48,16 @@ func (r *Runtime) Wake(ctx context.Context, key Key) error { return r.engine().W
 // It is for news that every replica hears, such as from a watch on the target.
 func (r *Runtime) Notice(key Key) { r.engine().Notice(key) }
 
+// OwnedSince returns when this replica gained the key, if it owns it. What it
+// read from the target before then, another replica may have changed.
+func (r *Runtime) OwnedSince(key Key) (since time.Time, owned bool) {
+	return r.engine().OwnedSince(key)
+}
+
+// Share returns the fraction of all keys that is this replica's. The shares of
+// all replicas add up to at most 1, so they can divide a target's rate limit.
+func (r *Runtime) Share() float64 { return r.engine().Share() }
+
 // Go declares a task, such as that watch, that runs from the start. Its context
 // ends after the last reconcile, and the program waits for it to return.
 func (r *Runtime) Go(task func(context.Context)) { r.engine().Go(task) }

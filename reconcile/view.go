@@ -43,6 +43,25 @@ func NewView[T any](runtime *Runtime, resource event.Resource, wakes func(*T) []
 	return v
 }
 
+// Optional declares that the service works, and is ready, even if the watcher
+// does not follow the resource. Its objects are then [Unknown].
+func (v *View[T]) Optional() *View[T] {
+	v.view.Optional = true
+	return v
+}
+
+// WakeAll declares that any key may depend on any object, so that all keys are
+// reconciled when one changes. A T of few fields then saves work too.
+func (v *View[T]) WakeAll() *View[T] {
+	v.view.WakesAll = true
+	return v
+}
+
+// Complete reports whether a fresh watcher follows every object of the
+// namespace, which is empty for a cluster-scoped resource. Only then does a
+// list prove that there is nothing more.
+func (v *View[T]) Complete(namespace string) bool { return v.view.Complete(namespace) }
+
 // Get returns one object. An Absent one has no Value.
 func (v *View[T]) Get(namespace, name string) (Object[T], error) {
 	return decode[T](v.view.Get(namespace, name))

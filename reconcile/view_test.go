@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
@@ -153,5 +154,59 @@ func TestWakeReachesTheOwnerOnce(t *testing.T) {
 		if calls := target.callsOf(name(i)); calls != 1 {
 			t.Errorf("%s was called %d times", name(i), calls)
 		}
+	}
+}
+
+func TestOptionalViewHoldsUpNeitherWorkNorTheSweep(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	var optional atomic.Pointer[reconcile.View[thing]]
+	c.versions["old"] = 1
+	r.link(event.Upsert, "a", "new")
+	r.start(func(runtime *reconcile.Runtime) reconcile.Func {
+		optional.Store(reconcile.NewView[thing](runtime, "unwatched.example.com", nil).Optional())
+		return c.setup(runtime)
+	})
+	c.await(map[string]int{"new": 1})
+	if object, _ := optional.Load().Get("ns", "a"); object.State != reconcile.Unknown || optional.Load().Complete("ns") {
+		t.Errorf("an object that nobody watches is %v, or its view is complete", object.State)
+	}
+	if !c.view.Load().Complete("ns") {
+		t.Error("a synced view is not complete")
+	}
+}
+
+func TestWakeAllReconcilesEveryKey(t *testing.T) {
+	r, target := newRig(t, 1), newTarget(t)
+	p := r.start(func(runtime *reconcile.Runtime) reconcile.Func {
+		reconcile.NewView[thing](runtime, links, nil).WakeAll()
+		return target.setup(runtime)
+	})
+	r.putMany(8, 1)
+	p.settle()
+	var before []int
+	for i := range 8 {
+		before = append(before, target.callsOf(name(i)))
+	}
+	r.link(event.Upsert, "a", "anything")
+	for i, calls := range before {
+		target.awaitCalls(name(i), calls+1)
+	}
+}
+
+func TestSharesAndOwnershipFollowThePartitions(t *testing.T) {
+	r, target := newRig(t, 1), newTarget(t)
+	stays, leaves := r.start(target.setup), r.start(target.setup)
+	bustest.Eventually(t, func() error {
+		return errors.Join(equal("first share", stays.runtime.Share(), 0.5), equal("second share", leaves.runtime.Share(), 0.5))
+	})
+	moving := 0
+	for _, owned := stays.runtime.OwnedSince(key(name(moving))); owned; _, owned = stays.runtime.OwnedSince(key(name(moving))) {
+		moving++
+	}
+	left := time.Now()
+	leaves.stop()
+	bustest.Eventually(t, func() error { return equal("share", stays.runtime.Share(), 1) })
+	if since, owned := stays.runtime.OwnedSince(key(name(moving))); !owned || since.Before(left) {
+		t.Errorf("owned is %v since %v, and the other replica left at %v", owned, since, left)
 	}
 }

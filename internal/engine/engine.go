@@ -125,6 +125,16 @@ func (e *Engine) viewResources() (resources []event.Resource) {
 	return distinct(resources)
 }
 
+// neededViews returns the resources of the views that are not optional.
+func (e *Engine) neededViews() (resources []event.Resource) {
+	for _, view := range e.views {
+		if !view.Optional {
+			resources = append(resources, view.resource)
+		}
+	}
+	return distinct(resources)
+}
+
 func (e *Engine) watches(resource event.Resource) bool {
 	return slices.Contains(e.resources, resource) || slices.Contains(e.resources, event.AllResources)
 }
@@ -190,6 +200,24 @@ func (e *Engine) Notice(key event.Key) {
 	if s := e.session.Load(); s != nil {
 		s.trigger(key, queue.Missed, debt{})
 	}
+}
+
+// OwnedSince returns when this replica gained the key, if it owns it.
+func (e *Engine) OwnedSince(key event.Key) (since time.Time, owned bool) {
+	if s := e.session.Load(); s != nil {
+		if p := s.partitionOf(key); p != nil {
+			return p.gained, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// Share returns the fraction of all partitions that this replica owns.
+func (e *Engine) Share() float64 {
+	if s := e.session.Load(); s != nil {
+		return float64(len(s.owned())) / float64(s.layout.Partitions)
+	}
+	return 0
 }
 
 func distinct(resources []event.Resource) []event.Resource {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,7 +58,7 @@ func (s *session) readStatus(ctx context.Context, layout bus.Layout) error {
 	s.metrics.observeStatus(status, s.Resources())
 	problem := status.Err()
 	if problem == nil {
-		problem = checkResources(status.Catalog, s.Resources())
+		problem = checkResources(status.Catalog, distinct(slices.Concat(s.resources, s.neededViews())))
 	}
 	s.health.Report(partWatcher, problem)
 	return nil

@@ -29,6 +29,7 @@ var errHandover = errors.New("the partition is moving to another replica")
 type partition struct {
 	session *session
 	index   int
+	gained  time.Time
 	// ctx is the parent of every reconcile's context.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -47,7 +48,7 @@ type partition struct {
 }
 
 func newPartition(work context.Context, s *session, index int) *partition {
-	p := &partition{session: s, index: index, objects: map[event.Key]Object{}, tasks: map[event.Key]*task{}}
+	p := &partition{session: s, index: index, gained: time.Now(), objects: map[event.Key]Object{}, tasks: map[event.Key]*task{}}
 	p.ctx, p.cancel = context.WithCancelCause(work)
 	return p
 }

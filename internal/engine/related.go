@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -31,11 +32,14 @@ type related struct {
 	position notify.Value[*uint64]
 	// doubted says that a reconcile was told Unknown for want of a synced watcher.
 	doubted atomic.Bool
+	// resyncDue gathers the changes that concern every key.
+	resyncDue notify.Bell
 
 	mu     sync.RWMutex
 	caches map[*View]*viewCache
 	// references counts, by partition, the objects that map to each key.
 	references []map[event.Key]int
+	wasTrusted bool
 }
 
 type viewCache struct {
@@ -43,6 +47,7 @@ type viewCache struct {
 	index   map[Term]map[event.Key]struct{}
 	// complete is the resource's status when the view last caught up with a list.
 	complete bus.ResourceStatus
+	optional bool
 }
 
 type viewEntry struct {
@@ -52,9 +57,9 @@ type viewEntry struct {
 }
 
 func newRelated(s *session) *related {
-	r := &related{session: s, caches: map[*View]*viewCache{}}
+	r := &related{session: s, resyncDue: notify.NewBell(), caches: map[*View]*viewCache{}}
 	for _, view := range s.views {
-		r.caches[view] = &viewCache{entries: map[event.Key]*viewEntry{}, index: map[Term]map[event.Key]struct{}{}}
+		r.caches[view] = &viewCache{entries: map[event.Key]*viewEntry{}, index: map[Term]map[event.Key]struct{}{}, optional: view.Optional}
 	}
 	for range s.layout.Partitions {
 		r.references = append(r.references, map[event.Key]int{})
@@ -150,24 +155,26 @@ func (r *related) trust(catalog bus.Catalog) {
 	for view, cache := range r.caches {
 		cache.complete = catalog.Resources[view.resource]
 	}
+	r.wasTrusted = true
 	r.mu.Unlock()
 	if r.doubted.Swap(false) {
-		for _, p := range r.session.owned() {
-			p.resync()
-		}
+		r.session.resync()
 	}
 }
 
 func (r *related) trusted() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.caches[r.session.views[0]].complete.Synced
+	return r.wasTrusted
 }
 
 // provesAbsent reports whether an object that a view lacks does not exist.
 func (r *related) provesAbsent(cache *viewCache, key event.Key) bool {
 	status := r.session.status.Load()
-	now := status.Catalog.Resources[key.Resource]
+	now, watched := status.Catalog.Resources[key.Resource]
+	if cache.optional && (!watched || !now.Synced) {
+		return false // It may stay so, and that is no reason to reconcile everything again.
+	}
 	if status.Err() != nil || !now.Synced || !cache.complete.Synced || now.Sequence != cache.complete.Sequence {
 		r.doubted.Store(true)
 		return false
@@ -208,6 +215,20 @@ func (r *related) update(view *View, object Object) {
 		entry.JSON, entry.Description = nil, Description{Keys: slices.Concat(old.Keys, entry.Keys)}
 	}
 	r.wake(slices.Concat(old.Keys, entry.Keys), r.replace(cache, old, entry))
+	if view.WakesAll && (old.State != entry.State || !bytes.Equal(old.JSON, entry.JSON)) {
+		r.resyncDue.Ring()
+	}
+}
+
+func (r *related) resyncWhenDue(ctx context.Context) {
+	for {
+		select {
+		case <-r.resyncDue:
+			r.session.resync()
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // describe holds no lock, so that the service's function may read other views.

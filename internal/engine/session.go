@@ -82,6 +82,7 @@ func (s *session) run(ctx context.Context) error {
 	tasks.Go(func() { abort(s.monitor(work)) })
 	tasks.Go(func() { abort(s.monitorCluster(work)) })
 	tasks.Go(func() { s.related.follow(work) })
+	tasks.Go(func() { s.related.resyncWhenDue(work) })
 	tasks.Go(func() { s.ledger.follow(work) })
 	tasks.Go(func() { s.ledger.write(work) })
 	tasks.Go(func() { s.admit(work) })
@@ -119,7 +120,7 @@ func (s *session) admit(ctx context.Context) {
 	for seen := bus.Revision(0); ; {
 		status, err := s.status.Await(ctx, func(status bus.Status) bool {
 			isNews := status.Revision != seen || (status.Err() == nil && s.related.doubted.Load())
-			return isNews && checkResources(status.Catalog, s.viewResources()) == nil
+			return isNews && checkResources(status.Catalog, s.neededViews()) == nil
 		})
 		if err != nil || s.related.catchUp(ctx) != nil {
 			return
@@ -142,6 +143,13 @@ func (s *session) owned() (owned []*partition) {
 		}
 	}
 	return owned
+}
+
+// resync queues every key that this replica owns.
+func (s *session) resync() {
+	for _, p := range s.owned() {
+		p.resync()
+	}
 }
 
 // trigger queues the key if this replica owns it.

@@ -91,9 +91,7 @@ func (s *session) sweepOnce(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errCannotJudge) {
 		return err
 	}
-	for _, p := range s.owned() {
-		p.resync()
-	}
+	s.resync()
 	if err == nil {
 		s.metrics.heldDeletes.Set(float64(held))
 		s.metrics.lastSweep.SetToCurrentTime()
@@ -185,13 +183,14 @@ func (s *session) wouldKnowOf(catalog bus.Catalog, key event.Key) bool {
 	}
 	// Any related object might map to a key that is no object's. The one field
 	// selector, on the type of Secrets, hides none that a service could use.
-	for _, view := range s.views {
-		scope := catalog.Resources[view.resource].Scope
-		if catalog.Check(view.resource) != nil || scope.LabelSelector != "" || len(scope.Namespaces)+len(scope.ExcludedNamespaces) > 0 {
+	needed := s.neededViews()
+	for _, resource := range needed {
+		scope := catalog.Resources[resource].Scope
+		if catalog.Check(resource) != nil || scope.LabelSelector != "" || len(scope.Namespaces)+len(scope.ExcludedNamespaces) > 0 {
 			return false
 		}
 	}
-	return len(s.views) > 0 && !s.related.refersTo(key)
+	return len(needed) > 0 && !s.related.refersTo(key)
 }
 
 func (s *session) freshStatus(ctx context.Context) (bus.Status, error) {

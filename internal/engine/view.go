@@ -12,6 +12,8 @@ type View struct {
 	engine   *Engine
 	resource event.Resource
 	describe func(json []byte) (Description, error)
+	// Optional and WakesAll are as package reconcile documents them, and are set before the engine runs.
+	Optional, WakesAll bool
 }
 
 // Description is what a service derives from one version of a related object.
@@ -49,6 +51,14 @@ func (v *View) Get(namespace, name string) Object {
 		}
 	})
 	return object
+}
+
+// Complete reports whether the view has every object of the namespace.
+func (v *View) Complete(namespace string) (complete bool) {
+	v.read(func(r *related, c *viewCache) {
+		complete = r.provesAbsent(c, event.Key{Resource: v.resource, Namespace: namespace})
+	})
+	return complete
 }
 
 // List returns the objects that are not known to be absent, in order of their keys.
