@@ -3,7 +3,9 @@ package process
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -93,6 +95,25 @@ func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 		flag.Annotations = map[string][]string{environmentAnnotation: {name}}
 	})
 	return err
+}
+
+// FillFromAliases sets the flags that are still unset from the variables of a
+// program that ours replaces, which aliases gives by flag. translate returns a
+// value as the flag spells it, or "" to leave the flag alone.
+func FillFromAliases(flags *pflag.FlagSet, aliases map[string]string, translate func(flag, value string) string) error {
+	for _, flag := range slices.Sorted(maps.Keys(aliases)) {
+		value := strings.TrimSpace(os.Getenv(aliases[flag]))
+		if value == "" || flags.Changed(flag) {
+			continue
+		}
+		if value = translate(flag, value); value == "" {
+			continue
+		}
+		if err := flags.Set(flag, value); err != nil {
+			return fmt.Errorf("%s: %w", aliases[flag], err)
+		}
+	}
+	return nil
 }
 
 func (p Program) usage(flags *pflag.FlagSet) string {

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/calico"
 	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/plan"
 )
@@ -16,15 +16,14 @@ import (
 // live asks the API server, before what cannot be undone.
 type live struct{ core rest.Interface }
 
-// get returns nil if the API server says that there is no such object. A bare
-// 404, as from a proxy in front of it, is an error.
+// get returns nil if the API server says that there is no such object.
 func (l live) get(ctx context.Context, resource, namespace, name string) ([]byte, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
 	}
 	result := l.core.Get().NamespaceIfScoped(namespace, namespace != "").Resource(resource).Name(name).SetHeader("Accept", "application/json").Do(ctx)
 	switch err := result.Error(); {
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
+	case kube.IsGone(err):
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("ask the API server about %s %s: %w", resource, name, err)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -71,15 +70,17 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.adoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over another cluster's datastore")
 }
 
+func translate(flag, value string) string {
+	value = strings.ToLower(value)
+	if period, err := time.ParseDuration(value); flag == "sweep-period" && err == nil && period == 0 {
+		return ""
+	}
+	return cmp.Or(controllerValues[value], value)
+}
+
 func (o *options) configure(flags *pflag.FlagSet) error {
-	for flag, variable := range controllerVariables {
-		value := strings.ToLower(strings.TrimSpace(os.Getenv(variable)))
-		if period, err := time.ParseDuration(value); value == "" || (flag == "sweep-period" && err == nil && period == 0) || flags.Changed(flag) {
-			continue
-		}
-		if err := flags.Set(flag, cmp.Or(controllerValues[value], value)); err != nil {
-			return fmt.Errorf("%s: %w", variable, err)
-		}
+	if err := process.FillFromAliases(flags, controllerVariables, translate); err != nil {
+		return err
 	}
 	switch err := o.calico.Load(); {
 	case err != nil:
