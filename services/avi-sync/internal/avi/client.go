@@ -1,0 +1,126 @@
+package avi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+const (
+	// allTenants reads whatever the account may see.
+	allTenants = "*"
+	pageSize   = 200
+)
+
+// List returns the objects that match the filter, in every tenant.
+//
+// Pages are cut by position, so a delete between two of them can hide an object.
+func (c *Client) List(ctx context.Context, kind Kind, filter url.Values) ([]*Stored, error) {
+	documents, err := c.list(ctx, allTenants, kind, filter)
+	objects, seen := make([]*Stored, 0, len(documents)), map[string]bool{}
+	for _, document := range documents {
+		object, err := Decode(kind, document)
+		if err != nil {
+			return nil, err
+		}
+		if !seen[object.UUID] {
+			objects, seen[object.UUID] = append(objects, object), true
+		}
+	}
+	return objects, err
+}
+
+func (c *Client) list(ctx context.Context, tenant string, kind Kind, filter url.Values) (documents []json.RawMessage, _ error) {
+	query := url.Values{"include_name": {"true"}, "page_size": {strconv.Itoa(pageSize)}}
+	maps.Copy(query, filter)
+	// Counting pages, rather than following next, never leads to another host or around in a circle.
+	for number := 1; ; number++ {
+		query.Set("page", strconv.Itoa(number))
+		var page struct {
+			Count   *int              `json:"count"`
+			Results []json.RawMessage `json:"results"`
+			Next    string            `json:"next"`
+		}
+		err := c.get(ctx, tenant, "/api/"+string(kind)+"?"+query.Encode(), &page)
+		if number > 1 && HasStatus(err, http.StatusNotFound) {
+			return documents, nil // Deletes have shortened the list.
+		}
+		if err == nil && page.Count == nil {
+			err = errors.New("the answer is not a list")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", kind, err)
+		}
+		if documents = append(documents, page.Results...); page.Next == "" || len(page.Results) == 0 {
+			return documents, nil
+		}
+	}
+}
+
+func (c *Client) get(ctx context.Context, tenant, path string, into any) error {
+	data, err := c.do(ctx, request{method: http.MethodGet, path: path, tenant: tenant})
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// Reread returns the object as it is now, or nil if it is gone.
+func (c *Client) Reread(ctx context.Context, object *Stored) (*Stored, error) {
+	data, err := c.do(ctx, request{method: http.MethodGet, path: pathOf(object.Kind(), object.UUID) + "?include_name=true", tenant: object.Metadata().Tenant.Name})
+	switch {
+	case HasStatus(err, http.StatusNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read %s %s: %w", object.Kind(), object.Metadata().Name, err)
+	}
+	return Decode(object.Kind(), data)
+}
+
+// Create fails with 409 if the name is taken.
+func (c *Client) Create(ctx context.Context, object Object) (*Stored, error) {
+	return c.write(ctx, http.MethodPost, "/api/"+string(object.Kind()), object, fieldsOf(object).withoutUnset())
+}
+
+// Update sets the managed fields and keeps the others. It fails with 412 if the
+// object has changed since it was read.
+func (c *Client) Update(ctx context.Context, have *Stored, want Object) (*Stored, error) {
+	body, err := have.edited(want)
+	if err != nil {
+		return nil, err
+	}
+	return c.write(ctx, http.MethodPut, pathOf(have.Kind(), have.UUID), want, body)
+}
+
+func (c *Client) write(ctx context.Context, method, path string, object Object, content fields) (*Stored, error) {
+	reply, err := c.send(ctx, request{method: method, path: path, tenant: object.Metadata().Tenant.Name}, content)
+	if err != nil {
+		return nil, err
+	}
+	return written(object, reply)
+}
+
+func (c *Client) send(ctx context.Context, r request, content fields) (reply []byte, err error) {
+	if r.body, err = json.Marshal(content); err != nil {
+		return nil, err
+	}
+	return c.do(ctx, r)
+}
+
+// Delete succeeds also if the object is gone already.
+func (c *Client) Delete(ctx context.Context, object *Stored) error {
+	_, err := c.do(ctx, request{method: http.MethodDelete, path: pathOf(object.Kind(), object.UUID), tenant: object.Metadata().Tenant.Name})
+	if HasStatus(err, http.StatusNotFound) {
+		return nil
+	}
+	return err
+}
+
+func pathOf(kind Kind, uuid string) string {
+	return "/api/" + string(kind) + "/" + url.PathEscape(uuid)
+}

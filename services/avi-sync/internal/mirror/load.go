@@ -1,0 +1,105 @@
+package mirror
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// failureMemory keeps thousands of waiting keys from each causing a load that fails.
+const failureMemory = 2 * time.Second
+
+// Load describes a reading of all of the cluster's objects.
+type Load struct {
+	Began time.Time
+	// Enterprise says that the controller has such a licence.
+	Enterprise bool
+}
+
+type loadState struct {
+	Load
+	// refusal says why nothing may be written, such as for another cluster's objects.
+	refusal error
+
+	failure  error
+	failedAt time.Time
+}
+
+// Await returns a load that began no earlier than the given time.
+func (m *Mirror) Await(ctx context.Context, notBefore time.Time) (Load, error) {
+	recently := time.Now().Add(-failureMemory)
+	loaded := func(s loadState) bool { return !s.Began.Before(notBefore) }
+	state, err := m.state.Await(ctx, func(s loadState) bool {
+		if loaded(s) || s.failedAt.After(recently) {
+			return true
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if notBefore.After(m.demand) {
+			m.demand = notBefore
+		}
+		m.loadDue.Ring()
+		return false
+	})
+	switch {
+	case err != nil:
+		return Load{}, err
+	case !loaded(state):
+		return Load{}, state.failure
+	}
+	return state.Load, state.refusal
+}
+
+// Refusal returns why the last load showed that nothing may be written, or nil.
+func (m *Mirror) Refusal() error { return m.state.Load().refusal }
+
+// Run loads on demand until ctx ends. A load can take longer than a reconcile may.
+func (m *Mirror) Run(ctx context.Context) {
+	for {
+		select {
+		case <-m.loadDue:
+		case <-ctx.Done():
+			return
+		}
+		state := m.state.Load()
+		m.mu.Lock()
+		demanded := state.Began.Before(m.demand)
+		m.mu.Unlock()
+		if !demanded || time.Since(state.failedAt) < failureMemory {
+			continue
+		}
+		next, err := m.load(ctx)
+		if err != nil {
+			next = state
+			next.failure, next.failedAt = err, time.Now()
+		}
+		m.state.Store(next)
+	}
+}
+
+func (m *Mirror) load(ctx context.Context) (state loadState, err error) {
+	state.Began = time.Now()
+	cluster := m.cluster()
+	if state.Enterprise, err = m.client.IsEnterprise(ctx, m.site); err != nil {
+		return state, err
+	}
+	loaded := map[event.Key][]*avi.Stored{}
+	for _, kind := range avi.Kinds {
+		filter := url.Values{"created_by": {cluster.Creator()}}
+		if kind == avi.KindVIP {
+			filter = nil // It has no such field.
+		}
+		objects, err := m.client.List(ctx, kind, filter)
+		if err != nil {
+			return state, err
+		}
+		if state.refusal = file(loaded, cluster, objects); state.refusal != nil {
+			return state, nil
+		}
+	}
+	m.install(loaded, state.Began)
+	return state, nil
+}

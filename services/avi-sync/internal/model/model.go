@@ -1,0 +1,93 @@
+// Package model says which Avi objects should exist for the objects of a
+// cluster. It does no I/O.
+//
+// Each Avi object belongs to one key, and so has one writer at a time:
+//
+//	a Service  VIP, pools, L4 policy, virtual service
+//	a host     pools, HTTP policy, child virtual service
+//	a parent   VIP, certificates, parent virtual service, and what serves unknown hosts
+package model
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// Config is all that the result depends on, apart from the cluster's objects.
+type Config struct {
+	avi.Site
+	Cluster
+	// Enterprise says that the licence allows the TCP proxy at layer 4.
+	Enterprise bool
+
+	// Class is both a Service's loadBalancerClass and an IngressClass's controller.
+	Class              string
+	ClasslessServices  bool
+	ExcludedNamespaces []string
+	EastWest           bool
+	TenantPerNamespace bool
+
+	Shards   int
+	Redirect bool
+	// ExclusiveHosts gives a host to the namespace of its oldest Ingress.
+	ExclusiveHosts bool
+
+	NodePort     bool
+	NodeSelector labels.Selector
+	// ServerFamily, if it is set, is the only one that service engines can reach.
+	ServerFamily   corev1.IPFamily
+	VIPNetwork     avi.IPAMNetwork
+	ServerNetworks []avi.PlacementNetwork
+}
+
+// Wanted is all that one key should have in Avi.
+type Wanted struct {
+	Objects  []avi.Object
+	Warnings []Notice
+}
+
+// Notice becomes an Event.
+type Notice struct {
+	About           corev1.ObjectReference
+	Reason, Message string
+}
+
+// The reasons of warnings.
+const (
+	ReasonConflict    = "Conflict"
+	ReasonBackend     = "BackendUnusable"
+	ReasonCertificate = "CertificateUnusable"
+	ReasonPodNetwork  = "PodNetworkUnusable"
+)
+
+func noticef(about corev1.ObjectReference, reason, format string, args ...any) Notice {
+	return Notice{about, reason, fmt.Sprintf(format, args...)}
+}
+
+// ServiceRef returns the subject of a Service's Events.
+func ServiceRef(s *corev1.Service) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: s.UID}
+}
+
+// IngressRef returns the subject of an Ingress's Events.
+func IngressRef(i *networkingv1.Ingress) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "networking.k8s.io/v1", Kind: "Ingress", Namespace: i.Namespace, Name: i.Name, UID: i.UID}
+}
+
+func familyOf(ip netip.Addr) corev1.IPFamily {
+	if ip.Is4() {
+		return corev1.IPv4Protocol
+	}
+	return corev1.IPv6Protocol
+}
+
+func (c *Config) excludes(namespace string) bool {
+	return slices.Contains(c.ExcludedNamespaces, namespace)
+}

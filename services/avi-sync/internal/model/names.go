@@ -1,0 +1,84 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"hash/fnv"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// The resources of the keys that own Avi objects.
+const (
+	Services event.Resource = "services"
+	Hosts    event.Resource = "hosts.avi"
+	Parents  event.Resource = "parents.avi"
+)
+
+// ServiceKey returns the key of a Service.
+func ServiceKey(namespace, name string) event.Key {
+	return event.Key{Resource: Services, Namespace: namespace, Name: name}
+}
+
+// HostKey returns the key of a host name, which may be a wildcard.
+func HostKey(host string) event.Key { return event.Key{Resource: Hosts, Name: host} }
+
+// ParentKey returns the key of a shared parent.
+func ParentKey(shard int) event.Key { return event.Key{Resource: Parents, Name: strconv.Itoa(shard)} }
+
+// ParentOf returns the key of the parent that serves a host.
+func (c *Config) ParentOf(host string) event.Key {
+	hash := fnv.New32a()
+	hash.Write([]byte(host))
+	return ParentKey(int(hash.Sum32() % uint32(c.Shards)))
+}
+
+// Fingerprint is part of the name of each of a key's objects, and of no others.
+func (c Cluster) Fingerprint(key event.Key) string {
+	return digest(c.Name, string(key.Resource), key.Namespace, key.Name)
+}
+
+// Names reports whether an object's name has the key's fingerprint.
+func (c Cluster) Names(key event.Key, object avi.Object) bool {
+	return strings.Contains(object.Metadata().Name, c.Fingerprint(key))
+}
+
+// NameOf returns the name of a key's virtual service, with which its other names begin.
+func (c Cluster) NameOf(key event.Key) string {
+	name := key.Name
+	if key.Resource == Parents {
+		name = "ingress-" + name
+	}
+	return readable(c.Name, key.Namespace, name) + "." + c.Fingerprint(key)
+}
+
+// memberName names one of a key's objects. The words are for people, and the digest tells objects apart.
+func (c Cluster) memberName(key event.Key, words ...string) string {
+	return c.NameOf(key) + "." + readable(words...) + "." + digest(words...)
+}
+
+// maxReadable leaves room in a name for two such parts and two digests.
+const maxReadable = 100
+
+// AKO deletes stale VIPs whose names contain CLUSTER--, so no name has two dashes in a row.
+var dashes = regexp.MustCompile(`[^a-zA-Z0-9_.]+`)
+
+func readable(words ...string) string {
+	text := strings.ReplaceAll(strings.Join(strings.Fields(strings.Join(words, " ")), "."), "*", "_")
+	text = dashes.ReplaceAllLiteralString(text, "-")
+	return text[:min(len(text), maxReadable)]
+}
+
+// digest returns 80 bits, which is too many to find a clash with another's name.
+func digest(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return strings.ToLower(base32.StdEncoding.EncodeToString(hash.Sum(nil)[:10]))
+}

@@ -1,0 +1,79 @@
+package model
+
+import (
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// A route has no markers, so its ID holds them: switchyard1_CLUSTERID_SUBNET_CLUSTERNAME.
+const routeFormat = "switchyard" + format
+
+// BlockAffinity is Calico's record that a Node has a block of addresses.
+type BlockAffinity struct {
+	Spec struct {
+		Node  string `json:"node"`
+		CIDR  string `json:"cidr"`
+		State string `json:"state"`
+	} `json:"spec"`
+}
+
+// RouteLabel is AKO's, so that a group of service engines that was set up for it keeps working.
+func (c Cluster) RouteLabel() avi.Label { return avi.Label{Key: "clustername", Value: c.Name} }
+
+// OwnsRoute reports whether a route has the cluster's marks. It fails for one that shows that none may be written.
+func (c Cluster) OwnsRoute(route avi.Route) (bool, error) {
+	parts := strings.SplitN(route.ID, "_", 4)
+	if len(parts) != 4 || parts[0] != routeFormat || parts[3] != c.Name {
+		return false, nil
+	}
+	err := c.checkID(parts[1], "the route "+route.ID)
+	return err == nil, err
+}
+
+// Routes returns a route to each Node's pod networks. These come from its
+// annotation, or else its Calico blocks, or else its spec.
+func (c *Config) Routes(nodes []*Node, affinities []*BlockAffinity) (routes []avi.Route, warnings []Notice) {
+	if c.NodePort {
+		return nil, nil
+	}
+	blocks := map[string][]string{}
+	for _, affinity := range affinities {
+		if affinity.Spec.State == "confirmed" {
+			blocks[affinity.Spec.Node] = append(blocks[affinity.Spec.Node], affinity.Spec.CIDR)
+		}
+	}
+	routed := map[netip.Prefix]string{}
+	for _, node := range nodes {
+		subnets := splitList(node.Metadata.Annotations.PodCIDRs)
+		for _, others := range [][]string{blocks[node.Metadata.Name], node.Spec.PodCIDRs} {
+			if len(subnets) == 0 {
+				subnets = others
+			}
+		}
+		about := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Metadata.Name, UID: node.Metadata.UID}
+		for _, text := range subnets {
+			subnet, err := netip.ParsePrefix(text)
+			subnet = subnet.Masked()
+			switch hop, reachable := node.address(familyOf(subnet.Addr())); {
+			case err != nil, subnet.Bits() == 0:
+				warnings = append(warnings, noticef(about, ReasonPodNetwork, "No route to %.60q: it is not the CIDR of a pod network", text))
+			case !c.reaches(subnet.Addr()), routed[subnet] == node.Metadata.Name:
+			case routed[subnet] != "":
+				warnings = append(warnings, noticef(about, ReasonPodNetwork, "No route to %s: Node %s has it too", subnet, routed[subnet]))
+			case !reachable:
+				warnings = append(warnings, noticef(about, ReasonPodNetwork, "No route to %s: the Node has no address of that family", subnet))
+			default:
+				routed[subnet] = node.Metadata.Name
+				routes = append(routes, avi.Route{
+					ID:     strings.Join([]string{routeFormat, c.ID, subnet.String(), c.Name}, "_"),
+					Prefix: avi.PrefixOf(subnet), NextHop: avi.AddressOf(hop), Labels: []avi.Label{c.RouteLabel()},
+				})
+			}
+		}
+	}
+	return routes, warnings
+}

@@ -1,0 +1,117 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// Backend is a Service with all that its servers come from.
+type Backend struct {
+	// Service is nil if there is none.
+	Service *corev1.Service
+	Slices  []*discoveryv1.EndpointSlice
+	// Nodes is needed only in NodePort mode.
+	Nodes []*Node
+}
+
+// members says of each server whether it takes new connections.
+type members map[netip.AddrPort]bool
+
+// servers returns those of one port. A problem does not make them unusable.
+func (c *Config) servers(backend Backend, port corev1.ServicePort) (servers []avi.Server, problem error) {
+	var found members
+	switch {
+	case !c.NodePort:
+		found, _ = endpoints(backend, port)
+	case port.NodePort == 0:
+		return nil, fmt.Errorf("port %d has no node port, and avi-sync is in NodePort mode", port.Port)
+	default:
+		found = c.nodePorts(backend, port)
+	}
+	maps.DeleteFunc(found, func(server netip.AddrPort, _ bool) bool { return !c.reaches(server.Addr()) })
+
+	// The enabled ones come first, so that they are kept if there are too many.
+	for _, enabled := range []bool{true, false} {
+		for _, server := range slices.SortedFunc(maps.Keys(found), netip.AddrPort.Compare) {
+			if found[server] == enabled {
+				servers = append(servers, avi.Server{IP: avi.AddressOf(server.Addr()), Port: int32(server.Port()), Enabled: enabled, Ratio: 1})
+			}
+		}
+	}
+	if len(servers) > avi.MaxServers {
+		return servers[:avi.MaxServers], fmt.Errorf("port %d has more than the %d servers that a pool can hold, and the rest get no traffic", port.Port, avi.MaxServers)
+	}
+	return servers, nil
+}
+
+func (c *Config) reaches(ip netip.Addr) bool {
+	return c.ServerFamily == "" || c.ServerFamily == familyOf(ip)
+}
+
+// endpoints also says of each Node with an endpoint whether it has a ready one.
+func endpoints(backend Backend, port corev1.ServicePort) (found members, nodes map[string]bool) {
+	found, nodes = members{}, map[string]bool{}
+	for _, slice := range backend.Slices {
+		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool {
+			return ptr.Deref(p.Name, "") == port.Name && ptr.Deref(p.Protocol, corev1.ProtocolTCP) == protocolOf(port) && p.Port != nil
+		})
+		if i < 0 || slice.AddressType == discoveryv1.AddressTypeFQDN {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			// Only an endpoint's first address has a meaning.
+			if len(endpoint.Addresses) == 0 {
+				continue
+			}
+			ip, err := netip.ParseAddr(endpoint.Addresses[0])
+			if err != nil {
+				continue
+			}
+			ready := ptr.Deref(endpoint.Conditions.Ready, true) && !ptr.Deref(endpoint.Conditions.Terminating, false)
+			// An endpoint can be in two slices while it moves between them.
+			server, node := netip.AddrPortFrom(ip.Unmap(), uint16(*slice.Ports[i].Port)), ptr.Deref(endpoint.NodeName, "")
+			found[server], nodes[node] = found[server] || ready, nodes[node] || ready
+		}
+	}
+	return found, nodes
+}
+
+func (c *Config) nodePorts(backend Backend, port corev1.ServicePort) members {
+	local := backend.Service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	_, withEndpoint := endpoints(backend, port)
+	found := members{}
+	for _, node := range backend.Nodes {
+		endpointReady, hasEndpoint := withEndpoint[node.Metadata.Name]
+		_, excluded := node.Metadata.Labels[corev1.LabelNodeExcludeBalancers]
+		if excluded || !c.NodeSelector.Matches(labels.Set(node.Metadata.Labels)) || (local && !hasEndpoint) {
+			continue
+		}
+		for _, family := range familiesOf(backend.Service) {
+			if ip, ok := node.address(family); ok {
+				found[netip.AddrPortFrom(ip, uint16(port.NodePort))] = !node.unready() && (endpointReady || !local)
+			}
+		}
+	}
+	return found
+}
+
+func protocolOf(port corev1.ServicePort) corev1.Protocol {
+	return cmp.Or(port.Protocol, corev1.ProtocolTCP)
+}
+
+func familiesOf(service *corev1.Service) []corev1.IPFamily {
+	if len(service.Spec.IPFamilies) == 0 {
+		return []corev1.IPFamily{corev1.IPv4Protocol}
+	}
+	return service.Spec.IPFamilies
+}

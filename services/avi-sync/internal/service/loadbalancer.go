@@ -1,0 +1,88 @@
+package service
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/model"
+)
+
+// streamLag is how long to wait when the API server shows that the stream is
+// behind. The event that is on its way normally ends the wait.
+const streamLag = 30 * time.Second
+
+func (s *syncer) syncService(ctx context.Context, key reconcile.Key) error {
+	object, err := s.services.Get(key)
+	if err != nil || object.State == reconcile.Unknown {
+		return err
+	}
+	var service *corev1.Service
+	if object.State == reconcile.Present {
+		service = object.Value
+	}
+	served := service != nil && s.Model.Serves(service)
+	j := &job{
+		key: key,
+		want: func(config *model.Config, _ []*avi.Stored) (model.Wanted, error) {
+			if !served {
+				return model.Wanted{}, nil
+			}
+			backend, err := s.cluster.backendOf(ctx, service)
+			if err != nil {
+				return model.Wanted{}, err
+			}
+			wanted, err := config.Service(backend)
+			return wanted, reconcile.Permanent(err)
+		},
+		mayRelease: func() error { return s.prepareRelease(ctx, key, service, served) },
+	}
+	err = s.converge(ctx, j)
+	if !served {
+		s.events.warn(ctx, key, nil, nil, nil)
+		return err
+	}
+
+	addresses := addressesOf(s.mirror.OfKind(key, avi.KindVIP))
+	published := false
+	if err == nil && service.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		published, err = s.publishService(ctx, service, addresses)
+	}
+	about := model.ServiceRef(service)
+	if recovered := s.events.warn(ctx, key, j.warnings, err, []corev1.ObjectReference{about}); err == nil && (j.reshaped || published || recovered) {
+		s.events.synced(about, "Avi serves it at "+join(addresses))
+	}
+	return err
+}
+
+// prepareRelease confirms that the Service, or its absence, is as the stream
+// says. If it is no longer served, its status is cleared before the address
+// goes, because afterwards nothing shows that the address was ours.
+func (s *syncer) prepareRelease(ctx context.Context, key reconcile.Key, believed *corev1.Service, served bool) error {
+	live, err := s.cluster.services.getLive(ctx, key.Namespace, key.Name)
+	switch {
+	case err != nil, live == nil && believed == nil:
+		return err
+	case live == nil, believed == nil, !equality.Semantic.DeepEqual(live.Spec, believed.Spec), !maps.Equal(live.Annotations, believed.Annotations):
+		return reconcile.After(streamLag)
+	}
+	ours := addressesOf(s.mirror.OfKind(key, avi.KindVIP))
+	if !served && slices.ContainsFunc(statusAddresses(live), func(ip netip.Addr) bool { return slices.Contains(ours, ip) }) {
+		_, err = s.publishService(ctx, live, nil)
+	}
+	return err
+}
+
+func addressesOf(vips []*avi.Stored) (addresses []netip.Addr) {
+	for _, vip := range vips {
+		addresses = append(addresses, vip.Object.(*avi.VIP).Addresses()...)
+	}
+	return addresses
+}

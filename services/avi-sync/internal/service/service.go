@@ -1,0 +1,172 @@
+// Package service is avi-sync as a Switchyard service.
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/internal/standalone"
+	"github.com/switchyard-k8s/switchyard/internal/watcher"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/mirror"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/model"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/settings"
+)
+
+const (
+	// component names the author of Events, and the manager of the status fields.
+	component = "switchyard-avi-sync"
+	// idleRate is for the probes of a replica that owns nothing, in requests a second.
+	idleRate = 0.5
+)
+
+// syncer reconciles five kinds of key: Services, hosts and parents, which own
+// Avi objects; Ingresses, which own only their status; and the static routes.
+type syncer struct {
+	settings.Settings
+	runtime *reconcile.Runtime
+	kube    kubernetes.Interface
+	avi     *avi.Client
+	mirror  *mirror.Mirror
+	cluster *cluster
+	events  *reporter
+	metrics *metrics
+
+	services  *reconcile.Source[corev1.Service]
+	ingresses *reconcile.Source[networkingv1.Ingress]
+
+	waits         memo[int]
+	keyPairs      memo[keyPairs]
+	foreignStatus memo[string]
+	appliedRoutes memo[appliedRoutes]
+	labelWarning  sync.Once
+}
+
+// New returns avi-sync.
+func New() command.Service {
+	s := &syncer{}
+	return command.Service{
+		Program: process.Program{
+			Name: "avi-sync", Summary: "Puts Services and Ingresses on an Avi load balancer.",
+			Flags: s.AddFlags, Configure: s.Load,
+		},
+		Setup: s.setup,
+		Standalone: func() standalone.Options {
+			return standalone.Options{Selection: watcher.Selection{SecretType: string(corev1.SecretTypeTLS)}}
+		},
+	}
+}
+
+func (s *syncer) setup(_ context.Context, e *engine.Engine) (command.Reconcile, error) {
+	s.runtime = (*reconcile.Runtime)(e)
+	config, err := s.runtime.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	if s.kube, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	s.metrics = newMetrics(s.runtime.Metrics(), s.rate)
+	s.Client.Rate, s.Client.Observe = s.rate, s.metrics.observeRequest
+	s.avi = avi.NewClient(s.Client)
+	s.mirror = mirror.New(s.avi, s.Model.Site, s.identity)
+	s.cluster = newCluster(s.runtime, s.kube.CoreV1().RESTClient(), &s.Settings)
+	s.events = newReporter(s.runtime, s.kube.CoreV1())
+	s.services = reconcile.Watch[corev1.Service](s.runtime, model.Services)
+	s.ingresses = reconcile.Watch[networkingv1.Ingress](s.runtime, ingresses)
+
+	s.runtime.Go(s.mirror.Run)
+	s.runtime.ReadyWhen("avi", s.check)
+	s.runtime.Sweep(reconcile.Sweep{List: s.list, Period: s.SweepPeriod, AllowMassDelete: s.AllowMassDelete})
+	return s.reconcile, nil
+}
+
+func (s *syncer) reconcile(ctx context.Context, key reconcile.Key) error {
+	switch key.Resource {
+	case model.Services:
+		return s.syncService(ctx, key)
+	case model.Hosts:
+		return s.syncHost(ctx, key)
+	case model.Parents:
+		return s.syncParent(ctx, key)
+	case ingresses:
+		return s.syncIngress(ctx, key)
+	default:
+		return s.syncRoutes(ctx)
+	}
+}
+
+// rate divides the budget as the keys are divided, which takes no traffic between replicas.
+func (s *syncer) rate() float64 {
+	if share := s.runtime.Share(); share > 0 {
+		return s.Budget * share
+	}
+	return idleRate
+}
+
+func (s *syncer) identity() model.Cluster {
+	id := s.runtime.ClusterID()
+	return model.Cluster{Name: s.Model.Name, ID: id, Adopt: id != "" && id == strings.TrimSpace(s.AdoptCluster)}
+}
+
+// open waits until the mirror is right for a key of ours, and completes the configuration.
+func (s *syncer) open(ctx context.Context, key reconcile.Key) (*model.Config, mirror.Load, error) {
+	since, owned := s.runtime.OwnedSince(key)
+	if !owned {
+		since = time.Now()
+	}
+	load, err := s.mirror.Await(ctx, since)
+	config := s.Model
+	config.Cluster, config.Enterprise = s.identity(), load.Enterprise
+	return &config, load, err
+}
+
+// glimpse returns another key's objects of one kind. If the key is another
+// replica's, they are as they were no earlier than the given time.
+func (s *syncer) glimpse(ctx context.Context, key reconcile.Key, kind avi.Kind, notBefore time.Time) (objects []*avi.Stored, err error) {
+	if since, owned := s.runtime.OwnedSince(key); owned {
+		_, err = s.mirror.Await(ctx, since)
+		objects = s.mirror.OfKind(key, kind)
+	} else {
+		objects, err = s.mirror.Glimpse(ctx, key, kind, notBefore)
+	}
+	// What is in another tenant is left from other settings, and on its way out.
+	return slices.DeleteFunc(slices.Clone(objects), func(object *avi.Stored) bool { return object.Metadata().Tenant.Name != s.Model.Tenant }), err
+}
+
+func (s *syncer) list(ctx context.Context) ([]reconcile.Key, error) {
+	// A sweep follows each gain of partitions, for which the reconciles have just loaded.
+	if _, err := s.mirror.Await(ctx, time.Now().Add(-min(s.SweepPeriod/2, time.Minute))); err != nil {
+		return nil, err
+	}
+	s.runtime.Notice(routesKey)
+	return s.mirror.Keys(), nil
+}
+
+// check proves with one request that the address, the login, the tenant, the cloud and the group are right.
+func (s *syncer) check(ctx context.Context) error {
+	labels, err := s.avi.EngineGroupLabels(ctx, s.Model.Site)
+	if err != nil {
+		return err
+	}
+	if label := s.Model.RouteLabel(); !s.NoRoutes && !s.Model.NodePort && !slices.Contains(labels, label) {
+		s.labelWarning.Do(func() {
+			reconcile.Logger(ctx).Warn("The service engines will ignore the routes to Pods until their group has this label",
+				zap.String("group", s.Model.EngineGroup), zap.String("label", label.Key+"="+label.Value))
+		})
+	}
+	return s.mirror.Refusal()
+}

@@ -1,0 +1,110 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+)
+
+// liveListLife spares the API server a list of all Nodes for each key.
+const liveListLife = 30 * time.Second
+
+// source reads a resource from its view, and asks the API server about whatever
+// the stream cannot vouch for. So a narrowed or stale watcher empties no pool.
+type source[T any] struct {
+	*reconcile.View[T]
+	client   rest.Interface
+	resource event.Resource
+
+	mu       sync.Mutex
+	listed   []*T
+	listedAt time.Time
+	changed  atomic.Bool
+}
+
+func newSource[T any](runtime *reconcile.Runtime, client rest.Interface, resource event.Resource, wakes func(*T) []reconcile.Key) *source[T] {
+	s := &source[T]{client: client, resource: resource}
+	s.View = reconcile.NewView(runtime, resource, func(object *T) []reconcile.Key {
+		s.changed.Store(true)
+		return wakes(object)
+	})
+	return s
+}
+
+// get returns nil if there is no such object.
+func (s *source[T]) get(ctx context.Context, namespace, name string) (*T, error) {
+	object, err := s.Get(namespace, name)
+	if err != nil || object.State != reconcile.Unknown {
+		return object.Value, err
+	}
+	return s.getLive(ctx, namespace, name)
+}
+
+// all lists a cluster-scoped resource. The objects must not be changed.
+func (s *source[T]) all(ctx context.Context) (_ []*T, err error) {
+	if s.Complete("") {
+		return values(s.List())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed.Swap(false) || time.Since(s.listedAt) > liveListLife {
+		s.listedAt = time.Time{}
+		if s.listed, err = s.listLive(ctx, "", ""); err != nil {
+			return nil, err
+		}
+		s.listedAt = time.Now()
+	}
+	return s.listed, nil
+}
+
+func values[T any](objects []reconcile.Object[T], err error) (values []*T, _ error) {
+	for _, object := range objects {
+		values = append(values, object.Value)
+	}
+	return values, err
+}
+
+func (s *source[T]) getLive(ctx context.Context, namespace, name string) (*T, error) {
+	object, err := fetch[T](ctx, s.request(namespace).Name(name))
+	if err != nil && !kube.IsGone(err) {
+		return nil, fmt.Errorf("ask the API server about %s: %w", reconcile.Key{Resource: s.resource, Namespace: namespace, Name: name}, err)
+	}
+	return object, nil
+}
+
+func (s *source[T]) listLive(ctx context.Context, namespace, selector string) ([]*T, error) {
+	list, err := fetch[struct{ Items []*T }](ctx, s.request(namespace).Param("labelSelector", selector))
+	if err != nil {
+		return nil, fmt.Errorf("ask the API server for %s: %w", s.resource, err)
+	}
+	return list.Items, nil
+}
+
+// request relies on all of our resources being at v1.
+func (s *source[T]) request(namespace string) *rest.Request {
+	group, plural := s.resource.Split()
+	root := "/apis/" + group
+	if group == "" {
+		root = "/api"
+	}
+	return s.client.Get().AbsPath(root, "v1").NamespaceIfScoped(namespace, namespace != "").Resource(plural).SetHeader("Accept", "application/json")
+}
+
+func fetch[T any](ctx context.Context, request *rest.Request) (*T, error) {
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	data, _ := result.Raw() // Its error is the same.
+	value := new(T)
+	return value, json.Unmarshal(data, value)
+}

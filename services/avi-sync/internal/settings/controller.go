@@ -1,0 +1,104 @@
+package settings
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/switchyard-k8s/switchyard/internal/textfile"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// controller says how to reach and log in to the Avi Controller.
+type controller struct {
+	address, version, username      string
+	passwordFile, tokenFile, caFile string
+	insecure                        bool
+}
+
+func (c *controller) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.address, "controller", "", "`address` of the Avi Controller, as HOST or HOST:PORT")
+	flags.StringVar(&c.version, "controller-version", "", "`version` of the API to use; unset means the controller's own")
+	flags.StringVar(&c.username, "username", "", "`name` to log in with")
+	flags.StringVar(&c.passwordFile, "password-file", "", "`file` with the password, read at each login; or set CTRL_PASSWORD")
+	flags.StringVar(&c.tokenFile, "token-file", "", "`file` with a token to use in place of a password; or set CTRL_AUTHTOKEN")
+	flags.StringVar(&c.caFile, "ca-file", "", "`file` of the authorities to verify the controller with; unset means the system's")
+	flags.BoolVar(&c.insecure, "insecure-skip-tls-verify", false, "trust whoever answers at the controller's address with the password and the TLS keys")
+}
+
+func (c *controller) config() (config avi.Config, err error) {
+	if config.URL, err = controllerURL(strings.TrimSpace(c.address)); err != nil {
+		return config, fmt.Errorf("%s %w", describe("controller"), err)
+	}
+	if config.Version = strings.TrimSpace(c.version); config.Version != "" {
+		if _, err := avi.APIVersion(config.Version); err != nil {
+			return config, fmt.Errorf("%s: %w", describe("controller-version"), err)
+		}
+	}
+	config.TLS = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.insecure}
+	if c.caFile != "" {
+		authorities, err := textfile.Read(c.caFile)
+		if config.TLS.RootCAs = x509.NewCertPool(); err == nil && !config.TLS.RootCAs.AppendCertsFromPEM(authorities) {
+			err = fmt.Errorf("%s has no PEM certificate", c.caFile)
+		}
+		if err != nil {
+			return config, fmt.Errorf("%s: %w", describe("ca-file"), err)
+		}
+	}
+	config.Credentials = c.credentials
+	_, err = c.credentials()
+	return config, err
+}
+
+// controllerURL never quotes the address, which might have a password in it.
+func controllerURL(address string) (string, error) {
+	if address == "" {
+		return "", errors.New("is needed")
+	}
+	if ip, err := netip.ParseAddr(address); err == nil && ip.Is6() {
+		address = "[" + address + "]"
+	}
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil || strings.Trim(parsed.Path, "/")+parsed.RawQuery != "" {
+		return "", errors.New("must be HOST, HOST:PORT or https://HOST:PORT")
+	}
+	return "https://" + parsed.Host, nil
+}
+
+// credentials prefers a file to a variable, and as AKO does a token to a password.
+func (c *controller) credentials() (credentials avi.Credentials, err error) {
+	read := func(flag, file string) (string, error) {
+		secret, err := textfile.Read(file)
+		if err == nil && len(secret) == 0 {
+			err = fmt.Errorf("%s is empty", file)
+		}
+		if err != nil {
+			return "", fmt.Errorf("--%s: %w", flag, err)
+		}
+		return string(secret), nil
+	}
+	switch credentials.Username = strings.TrimSpace(c.username); {
+	case credentials.Username == "":
+		err = fmt.Errorf("%s is needed", describe("username"))
+	case c.tokenFile != "":
+		credentials.Token, err = read("token-file", c.tokenFile)
+	case c.passwordFile != "":
+		credentials.Password, err = read("password-file", c.passwordFile)
+	case variable("CTRL_AUTHTOKEN") != "":
+		credentials.Token = variable("CTRL_AUTHTOKEN")
+	case variable("CTRL_PASSWORD") != "":
+		credentials.Password = variable("CTRL_PASSWORD")
+	default:
+		err = errors.New("give --password-file or CTRL_PASSWORD, or else --token-file or CTRL_AUTHTOKEN")
+	}
+	return credentials, err
+}

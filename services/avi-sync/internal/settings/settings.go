@@ -1,0 +1,138 @@
+// Package settings reads avi-sync's flags, and AKO's variables where they mean the same.
+package settings
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/model"
+)
+
+const maxShards = 64
+
+// clusterName is AKO's rule.
+var clusterName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,32}$`)
+
+// Settings are complete after Load, but for what only the cluster and the controller know.
+type Settings struct {
+	Model model.Config
+	// Client lacks Rate and Observe.
+	Client avi.Config
+
+	Budget                 float64
+	SweepPeriod            time.Duration
+	AllowMassDelete        bool
+	AdoptCluster           string
+	NoRoutes, CalicoBlocks bool
+
+	controller                controller
+	vipNetworks, nodeNetworks string
+	mode, family, hostPolicy  string
+	nodeSelector              string
+}
+
+// AddFlags binds the settings to flags.
+func (s *Settings) AddFlags(flags *pflag.FlagSet) {
+	m := &s.Model
+	s.controller.addFlags(flags)
+	flags.Float64Var(&s.Budget, "request-budget", 25, "`requests` a second that all replicas together may send; give each the same")
+	flags.StringVar(&m.Name, "cluster-name", "kubernetes", "`name` that marks this cluster's objects; each cluster on a controller needs its own")
+	flags.StringVar(&m.Cloud, "cloud", "Default-Cloud", "`name` of the cloud")
+	flags.StringVar(&m.Tenant, "tenant", "admin", "`name` of the tenant")
+	flags.BoolVar(&m.TenantPerNamespace, "tenant-per-namespace", false, "put a Service's objects in the tenant of its namespace's name, which must exist")
+	flags.StringVar(&m.VRF, "vrf", "global", "`name` of the VRF context")
+	flags.StringVar(&m.EngineGroup, "service-engine-group", "Default-Group", "`name` of the group of service engines")
+	flags.StringVar(&s.vipNetworks, "vip-networks", "", "`JSON` list of one {networkName, cidr, v6cidr} to allocate addresses from; unset leaves it to the cloud's IPAM")
+	flags.StringVar(&s.nodeNetworks, "node-networks", "", "`JSON` list of {networkName, cidrs} through which service engines reach the servers")
+
+	flags.StringVar(&m.Class, "class", "ako.vmware.com/avi-lb", "`name` that a Service's loadBalancerClass, or an IngressClass's controller, must have")
+	flags.BoolVar(&m.ClasslessServices, "classless-services", true, "also serve LoadBalancer Services that have no class")
+	flags.BoolVar(&m.EastWest, "east-west", false, "also give each ClusterIP Service an east-west virtual service")
+	flags.StringSliceVar(&m.ExcludedNamespaces, "blocked-namespaces", nil, "`names` of namespaces in which nothing is served")
+	flags.IntVar(&m.Shards, "shards", 8, "`number` of shared parents, each with an address, over which Ingress hosts are spread")
+	flags.BoolVar(&m.Redirect, "https-redirect", true, "redirect HTTP to HTTPS for hosts that have TLS")
+	flags.StringVar(&s.hostPolicy, "host-policy", "InterNamespaceAllowed", "`policy` for sharing a host: InterNamespaceAllowed, or Strict for only its oldest Ingress's namespace")
+
+	flags.StringVar(&s.mode, "backend-mode", "ClusterIP", "`mode` of reaching Pods: ClusterIP for their own addresses, or NodePort")
+	flags.StringVar(&s.nodeSelector, "node-selector", "", "label `selector` of the Nodes that are servers in NodePort mode")
+	flags.StringVar(&s.family, "ip-family", "V4_V6", "`families` of address that service engines can reach: V4, V6 or V4_V6")
+	flags.BoolVar(&s.NoRoutes, "no-static-routes", false, "leave the VRF's routes alone")
+	flags.BoolVar(&s.CalicoBlocks, "calico-blocks", false, "route to the blocks in Calico's BlockAffinity resources")
+
+	flags.DurationVar(&s.SweepPeriod, "sweep-period", 5*time.Minute, "time between comparisons of all objects in Avi with the cluster")
+	flags.BoolVar(&s.AllowMassDelete, "allow-mass-delete", false, "let a sweep remove more than a quarter of the virtual services")
+	flags.StringVar(&s.AdoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over the objects of another cluster of the same name")
+	for flag, variable := range akoVariables {
+		if f := flags.Lookup(flag); f != nil {
+			f.Usage += " [$" + variable + "]"
+		}
+	}
+}
+
+// Load completes the settings, and names the first bad one.
+func (s *Settings) Load(flags *pflag.FlagSet) (err error) {
+	if err := fillFromAKO(flags); err != nil {
+		return err
+	}
+	m := &s.Model
+	for flag, name := range map[string]*string{"cluster-name": &m.Name, "cloud": &m.Cloud, "tenant": &m.Tenant, "vrf": &m.VRF, "service-engine-group": &m.EngineGroup, "class": &m.Class} {
+		if *name = strings.TrimSpace(*name); *name == "" {
+			return fmt.Errorf("%s is empty", describe(flag))
+		}
+	}
+	m.ExcludedNamespaces = strings.Fields(strings.ToLower(strings.Join(m.ExcludedNamespaces, " ")))
+	switch {
+	case !clusterName.MatchString(m.Name):
+		return fmt.Errorf("%s is %q: use up to 32 letters, digits, dashes and underscores", describe("cluster-name"), m.Name)
+	case m.Shards < 1 || m.Shards > maxShards:
+		return fmt.Errorf("%s is %d: use 1 to %d", describe("shards"), m.Shards, maxShards)
+	case !(s.Budget >= 1):
+		return fmt.Errorf("--request-budget is %v: use at least 1", s.Budget)
+	case s.SweepPeriod <= 0:
+		return fmt.Errorf("%s is %v: it must be positive", describe("sweep-period"), s.SweepPeriod)
+	}
+	if m.NodePort, err = choose("backend-mode", s.mode, option[bool]{"ClusterIP", false}, option[bool]{"NodePort", true}); err != nil {
+		return err
+	}
+	if m.ExclusiveHosts, err = choose("host-policy", s.hostPolicy, option[bool]{"InterNamespaceAllowed", false}, option[bool]{"Strict", true}); err != nil {
+		return err
+	}
+	type family = option[corev1.IPFamily]
+	if m.ServerFamily, err = choose("ip-family", s.family, family{"V4", corev1.IPv4Protocol}, family{"V6", corev1.IPv6Protocol}, family{"V4_V6", ""}); err != nil {
+		return err
+	}
+	if m.NodeSelector, err = labels.Parse(s.nodeSelector); err != nil {
+		return fmt.Errorf("--node-selector (or NODE_KEY and NODE_VALUE): %w", err)
+	}
+	if m.VIPNetwork, err = parseVIPNetwork(s.vipNetworks); err != nil {
+		return fmt.Errorf("%s: %w", describe("vip-networks"), err)
+	}
+	if m.ServerNetworks, err = parseNodeNetworks(s.nodeNetworks); err != nil {
+		return fmt.Errorf("%s: %w", describe("node-networks"), err)
+	}
+	s.Client, err = s.controller.config()
+	return err
+}
+
+type option[T comparable] struct {
+	name  string
+	value T
+}
+
+func choose[T comparable](flag, text string, options ...option[T]) (none T, _ error) {
+	var names []string
+	for _, o := range options {
+		if strings.EqualFold(strings.TrimSpace(text), o.name) {
+			return o.value, nil
+		}
+		names = append(names, o.name)
+	}
+	return none, fmt.Errorf("%s is %q: use %s", describe(flag), text, strings.Join(names, " or "))
+}

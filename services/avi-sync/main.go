@@ -1,0 +1,9 @@
+// Avi-sync puts the cluster's Services and Ingresses on an Avi load balancer.
+package main
+
+import (
+	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/service"
+)
+
+func main() { command.Main(service.New()) }
