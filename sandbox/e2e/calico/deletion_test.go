@@ -63,7 +63,7 @@ func TestKillAfterEachWriteOfADeletionGivesTheSameDatastore(t *testing.T) {
 	putNode(cluster, "b", "")
 	var allowed atomic.Int64
 	held := make(chan struct{}, 100)
-	address := intercept(t, cluster, func(_ http.ResponseWriter, r *http.Request) bool {
+	address := cluster.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path != "/api/v1/nodes/n1" || allowed.Add(-1) >= 0 {
 			return false
 		}
@@ -104,7 +104,7 @@ func TestCase2NodeThatComesBackKeepsItsAddresses(t *testing.T) {
 	// The answer "gone" is true when given, and reaches the service after the node has started again.
 	asked, answer := make(chan struct{}, 100), make(chan struct{})
 	var reads atomic.Int64
-	address := intercept(t, cluster, func(w http.ResponseWriter, r *http.Request) bool {
+	address := cluster.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path != "/api/v1/nodes/a" || reads.Add(1) > 2 {
 			return false
 		}

@@ -6,16 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"k8s.io/client-go/rest"
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
@@ -213,21 +208,4 @@ func awaitSweeps(t *testing.T, replica *Replica) {
 		Eventually(t, func() error { return Equal("swept again", replica.Value(metric) > last, true) })
 	}
 	replica.AwaitValue(0, "switchyard_oldest_pending_seconds")
-}
-
-// intercept serves the cluster without credentials. A request is passed on unless handled reports true.
-func intercept(t *testing.T, cluster *Cluster, handled func(http.ResponseWriter, *http.Request) bool) (address string) {
-	target, err := url.Parse(cluster.RESTConfig().Host)
-	Must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(cluster.RESTConfig())
-	Must(t, err)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !handled(w, r) {
-			proxy.ServeHTTP(w, r)
-		}
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
 }

@@ -116,7 +116,7 @@ func TestLeakedAddressesAreFreedAfterTheGraceAndALiveCheck(t *testing.T) {
 
 	// One Pod exists and is not on the stream yet.
 	var checks atomic.Int64
-	address := intercept(t, cluster, func(w http.ResponseWriter, r *http.Request) bool {
+	address := cluster.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		if !strings.HasSuffix(r.URL.Path, "/pods/unpublished") {
 			return false
 		}

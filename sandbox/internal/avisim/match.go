@@ -3,6 +3,7 @@ package avisim
 import (
 	"cmp"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -44,9 +45,21 @@ func (c conditions) allHold(match document) (bool, error) {
 
 func matchesConnection(match document, q Query) (bool, error) {
 	return conditions{
-		"port":     func(c document) (bool, error) { return matchPort(c, q.Port) },
-		"protocol": func(c document) (bool, error) { return matchMember(c, c.text("protocol") == "PROTOCOL_"+q.Protocol) },
+		"port":      func(c document) (bool, error) { return matchPort(c, q.Port) },
+		"protocol":  func(c document) (bool, error) { return matchMember(c, c.text("protocol") == "PROTOCOL_"+q.Protocol) },
+		"client_ip": func(c document) (bool, error) { return matchClient(c, q.Client) },
 	}.allHold(match)
+}
+
+func matchClient(condition document, client string) (bool, error) {
+	if condition.has("addrs") || condition.has("ranges") || condition.has("group_refs") {
+		return false, uninterpreted("a client_ip with more than prefixes")
+	}
+	address, _ := netip.ParseAddr(client) // An unknown client is in no prefix.
+	return matchMember(condition, slices.ContainsFunc(condition.children("prefixes"), func(doc document) bool {
+		prefix, err := parsePrefix(doc)
+		return err == nil && prefix.Contains(address)
+	}))
 }
 
 func matchesRequest(match document, r httpRequest) (bool, error) {

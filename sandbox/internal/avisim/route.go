@@ -19,6 +19,8 @@ type Query struct {
 	// Host is both the Host header and the TLS server name. Path may end in a
 	// query; unset, it is /.
 	Host, Path string
+	// Client is the address that connects.
+	Client string
 }
 
 // Answer says what becomes of a Query.

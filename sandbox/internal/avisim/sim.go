@@ -18,7 +18,7 @@ func (c *Controller) serveRoute(w http.ResponseWriter, r *http.Request) {
 	}
 	answer, err := c.Route(Query{
 		Address: values.Get("address"), Port: port, Protocol: values.Get("protocol"),
-		Host: values.Get("host"), Path: values.Get("path"),
+		Host: values.Get("host"), Path: values.Get("path"), Client: values.Get("client"),
 	})
 	if err != nil {
 		sendError(w, asRefusal(err).status, err.Error())

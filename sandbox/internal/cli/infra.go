@@ -14,8 +14,9 @@ func infraCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "infra --dir DIR",
-		Short: "Run Kubernetes, NATS and Calico's etcd, without the services",
-		Long: `Run Kubernetes, NATS and Calico's etcd on free loopback ports until interrupted.
+		Short: "Run Kubernetes, NATS, Calico's etcd and a simulated Avi, without the services",
+		Long: `Run Kubernetes, NATS, Calico's etcd and a simulated Avi Controller on free
+loopback ports until interrupted.
 DIR/env appears when they are ready, with the settings that the services need.`,
 		Args: cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {

@@ -26,6 +26,7 @@ var scenes = []struct {
 	{"A replica is killed, and the others take over", killReplica},
 	{"A ConfigMap is archived in git, deleted by mistake, and restored", archiveAndRestore},
 	{"Calico's etcd follows a Node's labels, and its deletion", followNodeInCalico},
+	{"A Service and an Ingress get addresses on the simulated Avi Controller", routeThroughAvi},
 }
 
 // stage is what a scene works with.

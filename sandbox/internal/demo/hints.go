@@ -10,6 +10,10 @@ const Hints = `Change a Node and read the result:
 See Calico's records with calicoctl, which reads the same variables:
   calicoctl get nodes -o yaml
 
+Ask the simulated Avi Controller which servers get a request:
+  kubectl get service,ingress web
+  curl --cacert "$CTRL_CA_FILE" "https://$CTRL_IPADDRESS/sim/route?address=ADDRESS&port=80&host=shop.example.com"
+
 Look at the bus with the NATS CLI (go install github.com/nats-io/natscli/nats@v0.5.0):
   nats stream info EVENTS
   nats sub 'k8s.core.nodes.>'

@@ -18,8 +18,14 @@ type entry struct {
 
 // services lists what the sandbox runs, in the order of starting.
 var services = []entry{
-	{program: "watcher", replicas: 2}, // One is active and one stands by.
+	// One watcher is active and one stands by. avi-sync hears of renewed certificates through them.
+	{program: "watcher", replicas: 2, args: fixed("--resources=*,secrets", "--secret-type=kubernetes.io/tls")},
 	{program: "annotator", samples: []string{"nodes.yaml"}},
-	{program: "calico-sync", args: func(string, string) []string { return []string{"--create-nodes"} }},
+	{program: "calico-sync", args: fixed("--create-nodes")},
+	{program: "avi-sync", samples: []string{"web.yaml"}},
 	{program: "archiver", args: archiverArgs},
+}
+
+func fixed(args ...string) func(string, string) []string {
+	return func(string, string) []string { return args }
 }

@@ -1,0 +1,102 @@
+package avi_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/avisim"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
+)
+
+// BenchmarkFirstSync syncs 1,000 LoadBalancer Services and 1,000 Ingresses of one host each, and then restarts.
+func BenchmarkFirstSync(b *testing.B) {
+	for _, run := range []struct {
+		name     string
+		replicas int
+		// rate is the controller's limit, where 0 is its default.
+		rate   float64
+		budget string
+	}{{"unlimited-1", 1, -1, unhurried}, {"unlimited-3", 3, -1, unhurried}, {"default-3", 3, 0, "--request-budget=25"}} {
+		b.Run(run.name, func(b *testing.B) {
+			for b.Loop() {
+				avi, err := avisim.Start(avisim.Options{Dir: b.TempDir(), Rate: run.rate})
+				Must(b, err)
+				b.Cleanup(avi.Stop)
+				measureFirstSync(b, siteOn(b, StartCluster(b, infra.ClusterOptions{}), avi), run.replicas, run.budget)
+			}
+		})
+	}
+}
+
+func measureFirstSync(b *testing.B, s *site, size int, budget string) {
+	const count = 1000
+	Each(b, count, func(i int) error {
+		name := fmt.Sprint("n", i)
+		for path, object := range map[string]string{
+			"/api/v1/namespaces/default/services/": header("v1", "Service", name, "") + ", spec: {type: LoadBalancer, ports: [{port: 80}]}",
+			"/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/": header("discovery.k8s.io/v1", "EndpointSlice", name, "labels: {kubernetes.io/service-name: "+name+"}") +
+				", addressType: IPv4, ports: [{name: '', port: 8080}], endpoints: [{addresses: [10.1.0.1]}, {addresses: [10.1.0.2]}, {addresses: [10.1.0.3]}]",
+			"/apis/networking.k8s.io/v1/namespaces/default/ingresses/": header("networking.k8s.io/v1", "Ingress", name, "") + ", spec: {" + rules(rule(name+".test", "Prefix / "+name)) + "}",
+		} {
+			if err := s.Client.RESTClient().Patch(types.ApplyPatchType).AbsPath(path+name).Param("fieldManager", "bench").Body([]byte("{" + object + "}")).Do(b.Context()).Error(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	broker := StartBroker(b, 1, "")
+	broker.AwaitSynced(On(b, s.Cluster, broker).Start("watcher", "--resources=services,endpointslices,ingresses,ingressclasses,nodes"))
+	report := func(phase string) {
+		requests := s.avi.Requests()
+		b.ReportMetric(float64(len(s.writes())), phase+"-writes")
+		b.ReportMetric(float64(len(requests)-len(s.writes())), phase+"-reads")
+		b.ReportMetric(float64(len(slices.DeleteFunc(requests, func(r avisim.Request) bool { return !r.Query.Has("name.contains") }))), phase+"-single-reads")
+		s.avi.ResetRequests()
+	}
+	var replicas []*Replica
+	for range size {
+		replicas = append(replicas, s.join(broker, budget))
+	}
+	began, options := time.Now(), metav1.ListOptions{ResourceVersion: "0"}
+	for done := 0; done < 2*count; time.Sleep(250 * time.Millisecond) {
+		if len(s.avi.Names("virtualservice")) < 2*count {
+			continue
+		}
+		services, err := s.Client.CoreV1().Services("default").List(b.Context(), options)
+		Must(b, err)
+		ingresses, err := s.Client.NetworkingV1().Ingresses("default").List(b.Context(), options)
+		Must(b, err)
+		done = 0
+		for _, service := range services.Items {
+			done += len(service.Status.LoadBalancer.Ingress)
+		}
+		for _, ingress := range ingresses.Items {
+			done += len(ingress.Status.LoadBalancer.Ingress)
+		}
+	}
+	b.ReportMetric(time.Since(began).Seconds(), "first-s")
+	report("first")
+
+	for _, replica := range replicas {
+		awaitIdle(b, replica)
+	}
+	for _, replica := range replicas {
+		replica.Kill()
+	}
+	s.avi.ResetRequests()
+	for _, replica := range replicas {
+		Must(b, replica.Restart())
+	}
+	AwaitEvenShares(b, replicas...)
+	for _, replica := range replicas {
+		awaitIdle(b, replica)
+	}
+	report("restart")
+	b.ReportMetric(0, "ns/op")
+}

@@ -1,0 +1,115 @@
+package avi_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/pki"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
+)
+
+// documentedPermissions are those that the manual lists.
+var documentedPermissions = []rbacv1.PolicyRule{
+	{APIGroups: []string{""}, Resources: []string{"namespaces"}, ResourceNames: []string{"kube-system"}, Verbs: []string{"get"}},
+	{APIGroups: []string{"", "networking.k8s.io"}, Resources: []string{"services", "secrets", "ingresses"}, Verbs: []string{"get"}},
+	{APIGroups: []string{"", "networking.k8s.io", "discovery.k8s.io"}, Resources: []string{"nodes", "ingresses", "ingressclasses", "endpointslices"}, Verbs: []string{"list"}},
+	{APIGroups: []string{"", "networking.k8s.io"}, Resources: []string{"services/status", "ingresses/status"}, Verbs: []string{"patch"}},
+	{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
+}
+
+func (s *site) fleet(size int, args ...string) (replicas []*Replica) {
+	broker := StartBroker(s.t, 1, "")
+	broker.AwaitSynced(On(s.t, s.Cluster, broker).Start("watcher", "--resources=services,endpointslices,ingresses,ingressclasses,nodes,secrets", "--secret-type=kubernetes.io/tls"))
+	args = append(args, "--kubeconfig", s.Grant("avi-sync", documentedPermissions...))
+	for range size {
+		replicas = append(replicas, s.join(broker, args...))
+	}
+	AwaitEvenShares(s.t, replicas...)
+	return replicas
+}
+
+func TestThreeReplicasLoseNoUpdateOfASharedParent(t *testing.T) {
+	s := newSiteWithBackends(t)
+	replicas := s.fleet(3, "--shards=1")
+	const count = 30
+	name, host := func(i int) string { return fmt.Sprint("i", i) }, func(i int) string { return fmt.Sprintf("h%d.test", i) }
+	pairs := map[int]pki.Pair{}
+	put := func(i int, service string) {
+		pairs[i] = keyPair(t, host(i))
+		s.secret(name(i), pairs[i])
+		s.ingress(name(i), fmt.Sprintf("tls: [{hosts: [%s], secretName: %s}], %s", host(i), name(i),
+			rules(rule(host(i), "Prefix / "+service), rule("shared.test", fmt.Sprintf("Prefix /%d %s", i, service)))))
+	}
+	expect := func(server string) {
+		t.Helper()
+		for i, pair := range pairs {
+			s.awaitCertificate(s.front(name(i), host(i)), pair)
+			s.awaitRoute(overTLS(s.front(name(i), host(i))), server)
+			s.awaitRoute(at(s.front(name(i), "shared.test"), fmt.Sprint("/", i)), server)
+		}
+		// The parent and the shared host have three each, and the other hosts a certificate besides.
+		s.awaitObjects(6 + 4*len(pairs))
+	}
+	for i := range count {
+		put(i, "one")
+	}
+	expect(one)
+	for _, replica := range replicas {
+		Must(t, Equal(replica.Name()+" wrote", replica.Logged("Wrote to Avi") > 0, true))
+	}
+	s.awaitEvent(name(0), "Synced", "Avi serves it at")
+
+	// The parent's owner dies among the changes, and comes back with an empty mirror.
+	owner := replicas[slices.IndexFunc(replicas, func(r *Replica) bool { return r.Logged("Wrote to Avi", "parents.avi/0") > 0 })]
+	for i := range count {
+		if i == count/2 {
+			owner.Kill()
+		}
+		if put(i, "two"); i%3 == 0 {
+			s.remove(ingresses, name(i))
+			delete(pairs, i)
+		}
+	}
+	expect(two)
+	Must(t, owner.Restart())
+	for i := range count {
+		put(i, "one")
+	}
+	expect(one)
+	for i := range count {
+		s.remove(ingresses, name(i))
+	}
+	s.awaitObjects(0)
+}
+
+func TestReplicasShareOneRequestBudget(t *testing.T) {
+	s := newSite(t)
+	const budget, count = 40, 30
+	replicas := s.fleet(3, fmt.Sprint("--request-budget=", budget))
+	awaitBudget := func(replicas ...*Replica) {
+		Eventually(t, func() error {
+			total := 0.0
+			for _, replica := range replicas {
+				total += replica.Value("switchyard_avi_request_budget")
+			}
+			return Equal("the sum of the budgets", math.Round(total), budget)
+		})
+	}
+	awaitBudget(replicas...)
+	s.avi.ResetRequests()
+	for i := range count {
+		s.service(fmt.Sprint("s", i), "type: LoadBalancer, ports: [{port: 80}]")
+	}
+	s.awaitObjects(4 * count)
+	// A slow machine can only make this longer. Each replica may have one request in hand, and one on its way.
+	requests := s.avi.Requests()
+	if took := requests[len(requests)-1].At.Sub(requests[0].At).Seconds(); float64(len(requests)-2*len(replicas)) > budget*took {
+		t.Errorf("%d requests in %.2f s", len(requests), took)
+	}
+	replicas[0].Terminate()
+	awaitBudget(replicas[1:]...)
+}
