@@ -125,7 +125,7 @@ func TestAnyPrefixOfAPlanIsSafeAndAWholeOneConverges(t *testing.T) {
 }
 
 func TestOtherRoutesStayInPlaceAndOursBecomeThoseWanted(t *testing.T) {
-	ours := func(route avi.Route) (bool, error) { return route.ID < "m", nil }
+	ours := func(route avi.Route) bool { return route.ID < "m" }
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		some := func(ids string) (routes []avi.Route) {
@@ -136,7 +136,7 @@ func TestOtherRoutesStayInPlaceAndOursBecomeThoseWanted(t *testing.T) {
 		}
 		describe := func(routes []avi.Route, wantOurs bool) (texts []string) {
 			for _, route := range routes {
-				if isOurs, _ := ours(route); isOurs == wantOurs {
+				if ours(route) == wantOurs {
 					texts = append(texts, route.ID+route.NextHop.Addr)
 				}
 			}
@@ -146,7 +146,7 @@ func TestOtherRoutesStayInPlaceAndOursBecomeThoseWanted(t *testing.T) {
 			return texts
 		}
 		want, table := some("abcd"), some("abcdwxyz")
-		next, changes, _ := plan.Routes(want, table, ours)
+		next, changes, _ := plan.Routes(want, table, func(route avi.Route) (bool, error) { return ours(route), nil })
 		if !slices.Equal(describe(next, false), describe(table, false)) || !slices.Equal(describe(next, true), describe(want, true)) ||
 			(changes == 0) != slices.Equal(describe(table, true), describe(want, true)) {
 			t.Fatalf("seed %d: %v with %v gives %v after %d changes", seed, table, want, next, changes)
