@@ -36,8 +36,8 @@ func TestInfraServesUntilSIGTERM(t *testing.T) {
 	envFile := filepath.Join(dir, "env")
 	s := run(t, "infra", "--dir", dir)
 	env := s.waitForEnv(envFile)
-	if len(env) != 9 || env["NATS_URL"] == "" || env["CTRL_IPADDRESS"] == "" {
-		t.Fatalf("env = %v, want KUBECONFIG, NATS_URL, ETCD_ENDPOINTS and six settings for Avi", env)
+	if len(env) != 11 || env["NATS_URL"] == "" || env["CTRL_IPADDRESS"] == "" || env["SWITCHYARD_GCE_AUTH"] != "none" {
+		t.Fatalf("env = %v, want KUBECONFIG, NATS_URL, ETCD_ENDPOINTS, six settings for Avi and two for GCE", env)
 	}
 
 	// No retries: the file promises that everything is ready.

@@ -1,10 +1,10 @@
 // Package infra runs the real servers that Switchyard's services need, on
 // loopback: a Kubernetes control plane, a NATS broker and an etcd for Calico.
 //
-// Start runs all of them, and a simulated Avi Controller in this process.
-// StartCluster, StartBroker and StartEtcd run one each, and may share a
-// directory. Every start begins with no data, so every Stop kills: there is
-// nothing to save.
+// Start runs all of them, and in this process simulators of an Avi Controller
+// and of GCE. StartCluster, StartBroker and StartEtcd run one each, and may
+// share a directory. Every start begins with no data, so every Stop kills: there
+// is nothing to save.
 package infra
 
 import (
@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/avisim"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/gcesim"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/proc"
 )
 
@@ -40,6 +41,7 @@ type Infra struct {
 	Broker     *Broker
 	CalicoEtcd *Etcd
 	Avi        *avisim.Controller
+	GCE        *gcesim.Cloud
 
 	layout   Layout
 	dir      *lockedDir
@@ -72,11 +74,11 @@ func Start(ctx context.Context, opts Options) (*Infra, error) {
 
 // Env returns the KEY=value pairs with which every service runs.
 func (in *Infra) Env() []string {
-	return append([]string{
+	return slices.Concat([]string{
 		"KUBECONFIG=" + in.Cluster.Kubeconfig,
 		"NATS_URL=" + in.Broker.URL(),
 		"ETCD_ENDPOINTS=" + in.CalicoEtcd.URL(),
-	}, in.Avi.Env()...)
+	}, in.Avi.Env(), in.GCE.Env())
 }
 
 // EnvFile returns the path of the file that holds Env.
@@ -101,6 +103,9 @@ func (in *Infra) Wait(ctx context.Context) error {
 func (in *Infra) Stop() {
 	in.stopOnce.Do(func() {
 		_ = in.dir.removeEnv() // If this fails, the next start says so.
+		if in.GCE != nil {
+			in.GCE.Stop()
+		}
 		if in.Avi != nil {
 			in.Avi.Stop()
 		}
@@ -132,7 +137,13 @@ func (in *Infra) start(ctx context.Context, progress *log.Logger) error {
 	}
 	startPart("Kubernetes", func() (err error) {
 		in.Cluster, err = StartCluster(ctx, ClusterOptions{Dir: dir, BinDir: binDir, ControllerManager: true})
-		return err
+		if err != nil {
+			return err
+		}
+		if err := in.Cluster.AllowJoins(ctx); err != nil {
+			return err
+		}
+		return in.Cluster.InstallCRDs(ctx)
 	})
 	startPart("NATS", func() (err error) {
 		in.Broker, err = StartBroker(ctx, BrokerOptions{Dir: dir, BinDir: binDir})
@@ -144,6 +155,10 @@ func (in *Infra) start(ctx context.Context, progress *log.Logger) error {
 	})
 	startPart("The Avi simulator", func() (err error) {
 		in.Avi, err = avisim.Start(avisim.Options{Dir: dir})
+		return err
+	})
+	startPart("The GCE simulator", func() (err error) {
+		in.GCE, err = gcesim.Start(gcesim.Options{})
 		return err
 	})
 	if err := group.Wait(); err != nil {
