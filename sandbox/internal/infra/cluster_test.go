@@ -89,6 +89,7 @@ func TestCluster(t *testing.T) {
 	t.Run("issues service account tokens", c.testServiceAccountToken)
 	t.Run("accepts, signs with and expires bootstrap tokens", c.testBootstrapTokens)
 	t.Run("leaves Nodes alone", c.testNodesAreLeftAlone)
+	t.Run("installs the CRDs of the checkout", c.testInstallCRDs)
 	t.Run("proxies to aggregated APIs", c.testAggregation)
 }
 
