@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
@@ -107,12 +106,6 @@ func ClusterID(ctx context.Context, client metadata.Interface) (string, error) {
 		return "", fmt.Errorf("read the cluster's identity: %w", err)
 	}
 	return string(namespace.UID), nil
-}
-
-// IsGone reports whether the API server said that there is no such object. A
-// bare 404, as from a proxy in front of it, does not say that.
-func IsGone(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
 // HomeKubeconfig returns the kubeconfig that kubectl uses by default, or "" if there is none.

@@ -172,7 +172,7 @@ func TestCase7DeleteGoesOnPastA404(t *testing.T) {
 	})
 	s.remove(services, "web")
 	Eventually(t, func() error { return Equal("writes", len(s.writes()), 4) })
-	s.expectWrites("DELETE virtualservice 404", "DELETE l4policyset 204", "DELETE pool 204", "DELETE vsvip 204")
+	s.expectWrites("DELETE virtualservice 404", "DELETE l4policyset 204", "DELETE vsvip 204", "DELETE pool 204")
 	s.awaitObjects(0)
 }
 

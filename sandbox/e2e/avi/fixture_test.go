@@ -24,6 +24,8 @@ const (
 	// oftenSwept makes a sweep something that a test can wait for.
 	oftenSwept = "--sweep-period=500ms"
 
+	lastSweep = "switchyard_sweep_last_success_timestamp_seconds"
+
 	ourClass = `{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: avi-lb,
   annotations: {ingressclass.kubernetes.io/is-default-class: "true"}}, spec: {controller: ako.vmware.com/avi-lb}}`
 )
@@ -285,10 +287,9 @@ func (s *site) expectWrites(want ...string) {
 // awaitSweep waits for a whole sweep, and for the reconciles that it causes.
 func awaitSweep(t testing.TB, replica *Replica) {
 	t.Helper()
-	const last = "switchyard_sweep_last_success_timestamp_seconds"
 	for range 2 {
-		before := replica.Value(last)
-		Eventually(t, func() error { return Equal("swept again", replica.Value(last) > before, true) })
+		before := replica.Value(lastSweep)
+		Eventually(t, func() error { return Equal("swept again", replica.Value(lastSweep) > before, true) })
 	}
 	replica.AwaitValue(0, "workqueue_depth")
 	replica.AwaitValue(0, "controller_runtime_active_workers")
@@ -298,7 +299,7 @@ func awaitSweep(t testing.TB, replica *Replica) {
 func awaitIdle(t testing.TB, replica *Replica) {
 	t.Helper()
 	Eventually(t, func() error {
-		return Equal("swept", replica.Value("switchyard_sweep_last_success_timestamp_seconds") > 0, true)
+		return Equal("swept", replica.Value(lastSweep) > 0, true)
 	})
 	replica.AwaitValue(0, "switchyard_oldest_pending_seconds")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -112,4 +113,31 @@ func TestReplicasShareOneRequestBudget(t *testing.T) {
 	}
 	replicas[0].Terminate()
 	awaitBudget(replicas[1:]...)
+}
+
+func TestEveryReplicaHearsThatAParentHasAnotherAddress(t *testing.T) {
+	s := newSiteWithBackends(t)
+	const count = 8
+	for i := range count {
+		s.ingress(fmt.Sprint("i", i), rules(rule(fmt.Sprintf("h%d.test", i), "Prefix / one")))
+	}
+	replica := s.run("--shards=1")
+	for i := range count {
+		s.front(fmt.Sprint("i", i), fmt.Sprintf("h%d.test", i))
+	}
+	replica.Terminate()
+	// The replicas have all read the old address by the time that there is a new one.
+	s.avi.SetAddressLimit(0)
+	replicas := s.fleet(3, "--shards=1", `--vip-networks=[{"networkName": "vip-network", "v6cidr": "fd00:100::/64"}]`)
+	s.awaitEvent("i0", "SyncFailed", "No available free IPs")
+	for _, replica := range replicas {
+		Eventually(t, func() error { return Equal("swept", replica.Value(lastSweep) > 0, true) })
+	}
+	s.avi.SetAddressLimit(1)
+	for i := range count {
+		Eventually(t, func() error {
+			front := s.front(fmt.Sprint("i", i), fmt.Sprintf("h%d.test", i))
+			return Equal(front.Address, s.outcome(front)+fmt.Sprint(strings.Contains(front.Address, ":")), one+"true")
+		})
+	}
 }

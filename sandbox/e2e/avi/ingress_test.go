@@ -124,6 +124,7 @@ func TestOldestIngressWinsAConflictAndTheOtherIsTold(t *testing.T) {
 	s.runWith([]string{"FQDN_REUSE_POLICY=Strict"})
 	s.awaitRoute(at(front, "/own"), "404")
 	s.awaitEvent("other/second", "Conflict", "default/first has host a.test")
+	Eventually(t, func() error { return Equal("the loser's addresses", len(s.ingressAddresses("other/second")), 0) })
 	s.remove(ingresses, "first")
 	s.awaitRoute(at(front, "/both"), "10.2.0.2:8080")
 }
@@ -229,4 +230,25 @@ func TestCertificatesRotateAndABadOneHarmsNoOther(t *testing.T) {
 		s.remove(ingresses, name)
 	}
 	s.awaitObjects(0)
+}
+
+func TestTwoInstallationsKeepToTheirOwnIngresses(t *testing.T) {
+	s := newSiteWithBackends(t)
+	s.avi.AddTenant("inner")
+	s.Apply("{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: inner}, spec: {controller: example.com/inner}}")
+	s.Apply(fmt.Sprintf("{%s, spec: {%s}}", header("networking.k8s.io/v1", "Ingress", "outer", "annotations: {kubernetes.io/ingress.class: avi}"), rules(rule("a.test", "Prefix / one"))))
+	s.ingress("inner", "ingressClassName: inner, "+rules(rule("a.test", "Prefix / two")))
+	outer := s.run(oftenSwept)
+	inner := s.runWith([]string{"TENANT_NAME=inner", "DEDICATED_TENANT_MODE=true"}, oftenSwept, "--cluster-name=inner", "--class=example.com/inner")
+	s.awaitRoute(s.front("outer", "a.test"), one)
+	s.awaitRoute(s.front("inner", "a.test"), two)
+	versions := func() string {
+		list, err := s.Client.NetworkingV1().Ingresses("default").List(t.Context(), metav1.ListOptions{})
+		Must(t, err)
+		return list.Items[0].ResourceVersion + " " + list.Items[1].ResourceVersion
+	}
+	before := versions()
+	awaitSweep(t, outer)
+	awaitSweep(t, inner)
+	Must(t, Equal("versions", versions(), before))
 }

@@ -83,21 +83,26 @@ func TestAddressIsKeptWheneverItFits(t *testing.T) {
 	}
 	s.expectWrites()
 
-	s.service("web", spec+"loadBalancerIP: 192.0.2.1") // Avi has no such network.
-	s.awaitEvent("web", "SyncFailed", "400")
-	Must(t, Equal("the old address meanwhile", s.outcome(tcp(first, 80)), "10.1.0.1:8080"))
+	// While an address is refused, by Avi or by us, the old one serves current endpoints.
+	for i, address := range []string{"192.0.2.1", "nonsense"} {
+		s.service("web", spec+"loadBalancerIP: "+address)
+		s.awaitEvent("web", "SyncFailed", []string{"400", "nonsense"}[i])
+		s.slice("web", "{name: http, port: 8080}", fmt.Sprint("10.1.0.", 2-i))
+		s.awaitRoute(tcp(first, 80), fmt.Sprint("10.1.0.", 2-i, ":8080"))
+	}
 
 	s.service("web", spec+"loadBalancerIP: 10.100.7.7")
 	Eventually(t, func() error { return Equal("status", fmt.Sprint(s.serviceAddresses("web")), "[10.100.7.7]") })
 	Must(t, Equal("the old address", s.outcome(tcp(first, 80)), "refused"))
 
+	s.avi.ResetRequests()
 	s.Apply(fmt.Sprintf("{%s, spec: {%s ipFamilyPolicy: RequireDualStack}}",
 		header("v1", "Service", "web", `annotations: {ako.vmware.com/load-balancer-ip: " FD00:100::7, 10.100.7.7\r\n"}`), spec))
 	Eventually(t, func() error {
 		return Equal("status", fmt.Sprint(s.serviceAddresses("web")), "[10.100.7.7 fd00:100::7]")
 	})
 	s.awaitRoute(tcp("fd00:100::7", 80), "10.1.0.1:8080")
-	s.awaitObjects(4)
+	s.expectWrites("PUT vsvip 200")
 }
 
 func TestWhichServicesAreServedAndHow(t *testing.T) {

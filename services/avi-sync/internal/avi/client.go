@@ -1,6 +1,7 @@
 package avi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,11 +18,11 @@ const (
 	pageSize   = 200
 )
 
-// List returns the objects that match the filter, in every tenant.
+// List returns the objects that match the filter.
 //
 // Pages are cut by position, so a delete between two of them can hide an object.
 func (c *Client) List(ctx context.Context, kind Kind, filter url.Values) ([]*Stored, error) {
-	documents, err := c.list(ctx, allTenants, kind, filter)
+	documents, err := c.list(ctx, cmp.Or(c.config.OnlyTenant, allTenants), kind, filter)
 	objects, seen := make([]*Stored, 0, len(documents)), map[string]bool{}
 	for _, document := range documents {
 		object, err := Decode(kind, document)

@@ -32,8 +32,9 @@ const (
 	KindHealthMonitor      Kind = "healthmonitor"
 )
 
-// Kinds lists what avi-sync creates, each after all that it may refer to.
-var Kinds = []Kind{KindVIP, KindCertificate, KindPool, KindL4Policy, KindHTTPPolicy, KindVirtualService}
+// Kinds lists what avi-sync creates, each after all that it may refer to. Pools
+// come first, so that servers are kept current while something else is refused.
+var Kinds = []Kind{KindPool, KindCertificate, KindVIP, KindL4Policy, KindHTTPPolicy, KindVirtualService}
 
 // Ref refers to an object by name. The zero Ref refers to nothing.
 type Ref struct {

@@ -34,6 +34,8 @@ type Config struct {
 	TLS *tls.Config
 	// Credentials is called for each login, so that they can be rotated.
 	Credentials func() (Credentials, error)
+	// OnlyTenant, if it is set, is the one tenant whose objects are listed.
+	OnlyTenant string
 	// Version is the controller's own when left unset.
 	Version string
 	// Rate returns how many requests a second this client may send at present.

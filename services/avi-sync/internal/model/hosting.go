@@ -33,9 +33,6 @@ func (c *Config) Host(r *Routing, backends Backends) Wanted {
 	child := b.hosting(r, backends)
 	child.Type, child.Parent = "VS_TYPE_VH_CHILD", avi.KindVirtualService.Named(c.NameOf(c.ParentOf(r.Key.Name)))
 	child.Hosts = []avi.HostMatch{{Host: r.Key.Name, Rules: []avi.HostRule{{Name: "all-paths", Match: pathMatch(avi.BeginsWith, "/")}}}}
-	if r.secure {
-		child.ApplicationProfile = profileSecureHTTP
-	}
 	b.add(child)
 	return b.Wanted
 }

@@ -38,7 +38,7 @@ func (c *Config) ServesIngress(ingress *networkingv1.Ingress, classes []*network
 			ours, ourDefault = true, ourDefault || class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
 		}
 	}
-	byAnnotation := ours && ingress.Spec.IngressClassName == nil && name == legacyClass
+	byAnnotation := ours && c.Class == DefaultClass && ingress.Spec.IngressClassName == nil && name == legacyClass
 	return byAnnotation || (name == "" && ourDefault)
 }
 

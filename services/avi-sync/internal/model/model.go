@@ -20,6 +20,9 @@ import (
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
 )
 
+// DefaultClass is AKO's.
+const DefaultClass = "ako.vmware.com/avi-lb"
+
 // Config is all that the result depends on, apart from the cluster's objects.
 type Config struct {
 	avi.Site
@@ -51,6 +54,8 @@ type Config struct {
 type Wanted struct {
 	Objects  []avi.Object
 	Warnings []Notice
+	// Invalid, if it is set, says why only the pools among the objects are right.
+	Invalid error
 }
 
 // Notice becomes an Event.

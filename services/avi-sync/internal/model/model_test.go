@@ -143,10 +143,7 @@ func TestFullPoolKeepsItsEnabledServersAndSaysSo(t *testing.T) {
 		})
 	}
 	service := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80}}}}
-	wanted, err := config.Service(model.Backend{Service: service, Slices: []*discoveryv1.EndpointSlice{slice}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	wanted := config.Service(model.Backend{Service: service, Slices: []*discoveryv1.EndpointSlice{slice}})
 	servers := wanted.Objects[1].(*avi.Pool).Servers
 	if len(servers) != avi.MaxServers || slices.ContainsFunc(servers, func(s avi.Server) bool { return !s.Enabled }) || len(wanted.Warnings) != 1 {
 		t.Errorf("%d servers from %v on, and the warnings %v", len(servers), servers[0], wanted.Warnings)

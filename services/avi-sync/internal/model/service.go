@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -29,22 +30,15 @@ func (c *Config) Serves(service *corev1.Service) bool {
 	}
 }
 
-// Service returns the objects of a Service that is served. An error says what is invalid in it.
-func (c *Config) Service(backend Backend) (Wanted, error) {
+// Service returns the objects of a Service that is served.
+func (c *Config) Service(backend Backend) Wanted {
 	service := backend.Service
-	request, err := addressRequestOf(service)
-	if err != nil {
-		return Wanted{}, err
-	}
-	clients, err := allowedClients(service)
-	if err != nil {
-		return Wanted{}, err
-	}
-	if len(service.Spec.Ports) > avi.MaxServices {
-		return Wanted{}, fmt.Errorf("the Service has %d ports, and a virtual service can have %d", len(service.Spec.Ports), avi.MaxServices)
-	}
-
 	b := c.builderFor(ServiceKey(service.Namespace, service.Name))
+	request, badAddress := addressRequestOf(service)
+	clients, badRange := allowedClients(service)
+	if b.Invalid = errors.Join(badAddress, badRange); len(service.Spec.Ports) > avi.MaxServices {
+		b.Invalid = fmt.Errorf("the Service has %d ports, and a virtual service can have %d", len(service.Spec.Ports), avi.MaxServices)
+	}
 	name := c.NameOf(b.key)
 	if request.eastWest {
 		name += ".east-west" // A virtual service cannot change its placement.
@@ -68,7 +62,7 @@ func (c *Config) Service(backend Backend) (Wanted, error) {
 		b.forward(vs, service.Spec.Ports, pools, clients)
 	}
 	b.add(vs)
-	return b.Wanted, nil
+	return b.Wanted
 }
 
 func isHTTP(port corev1.ServicePort) bool {

@@ -11,9 +11,9 @@ import (
 
 // The controller's own profiles.
 var (
-	profileL4         = avi.KindApplicationProfile.Named("System-L4-Application")
-	profileHTTP       = avi.KindApplicationProfile.Named("System-HTTP")
-	profileSecureHTTP = avi.KindApplicationProfile.Named("System-Secure-HTTP")
+	profileL4 = avi.KindApplicationProfile.Named("System-L4-Application")
+	// profileHTTP is for hosts with TLS too: System-Secure-HTTP would redirect every path by itself.
+	profileHTTP = avi.KindApplicationProfile.Named("System-HTTP")
 
 	profileTCPProxy = avi.KindNetworkProfile.Named("System-TCP-Proxy")
 	profileTCPFast  = avi.KindNetworkProfile.Named("System-TCP-Fast-Path")

@@ -6,8 +6,8 @@ import (
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
 )
 
-// settleAddresses keeps an existing VIP that has what the wanted one asks for,
-// whatever its name, since users depend on the address. It also returns the
+// settleAddresses keeps an existing VIP that can give what the wanted one asks
+// for, whatever its name, since users depend on the address. It also returns the
 // objects that must go before the wanted ones can be made.
 func settleAddresses(want []avi.Object, have []*avi.Stored) (_ []avi.Object, inTheWay []*avi.Stored) {
 	i := slices.IndexFunc(want, func(object avi.Object) bool { return object.Kind() == avi.KindVIP })
@@ -15,46 +15,68 @@ func settleAddresses(want []avi.Object, have []*avi.Stored) (_ []avi.Object, inT
 		return want, nil
 	}
 	asked := want[i].(*avi.VIP)
-	var kept *avi.VIP
+	kept := bestFor(asked, have)
 	for _, object := range have {
-		if vip, ok := object.Object.(*avi.VIP); ok && satisfies(vip, asked) && (kept == nil || len(usersOf(vip, have)) > 0) {
-			kept = vip
+		vip, ok := object.Object.(*avi.VIP)
+		if ok && vip != kept && (holdsFixedAddress(vip, asked) || (kept == nil && avi.IDOf(vip) == avi.IDOf(asked))) {
+			inTheWay = append(append(inTheWay, object), usersOf(vip, have)...)
 		}
 	}
 	if kept == nil {
-		for _, object := range have {
-			if vip, ok := object.Object.(*avi.VIP); ok && (avi.IDOf(vip) == avi.IDOf(asked) || holdsFixedAddress(vip, asked)) {
-				inTheWay = append(append(inTheWay, object), usersOf(vip, have)...)
-			}
-		}
 		return want, inTheWay
 	}
 
 	want = slices.Clone(want)
 	vip := *asked
 	vip.Name, vip.Allocations = kept.Name, slices.Clone(kept.Allocations)
-	vip.Allocations[0].Enabled = true
+	vip.Allocations[0] = adapted(kept.Allocations[0], asked.Allocations[0])
 	want[i] = &vip
 	for j, object := range want {
 		if vs, ok := object.(*avi.VirtualService); ok {
 			repointed := *vs
 			repointed.VIP.Name = kept.Name
 			want[j] = &repointed
-			inTheWay = slices.DeleteFunc(usersOf(kept, have), func(user *avi.Stored) bool { return avi.IDOf(user) == avi.IDOf(vs) })
+			inTheWay = append(inTheWay, slices.DeleteFunc(usersOf(kept, have), func(user *avi.Stored) bool { return avi.IDOf(user) == avi.IDOf(vs) })...)
 		}
 	}
 	return want, inTheWay
 }
 
-func satisfies(vip, asked *avi.VIP) bool {
+// bestFor chooses among the several VIPs that a crash can leave: the one with a
+// fixed address, or else the one in use. It returns nil if none will do.
+func bestFor(asked *avi.VIP, have []*avi.Stored) (best *avi.VIP) {
+	for _, object := range have {
+		switch vip, ok := object.Object.(*avi.VIP); {
+		case !ok || !canBecome(vip, asked):
+		case holdsFixedAddress(vip, asked):
+			return vip
+		case best == nil || len(usersOf(vip, have)) > 0:
+			best = vip
+		}
+	}
+	return best
+}
+
+// canBecome allows a family to be added or dropped. No address can be changed in place.
+func canBecome(vip, asked *avi.VIP) bool {
 	if vip.Tenant != asked.Tenant || vip.EastWest != asked.EastWest || len(vip.Allocations) == 0 {
 		return false
 	}
 	has, request := vip.Allocations[0], asked.Allocations[0]
-	fits := func(address, fixed avi.Address, needed bool) bool {
-		return address.IP().IsValid() == needed && (!fixed.IP().IsValid() || fixed.IP() == address.IP())
+	keepsV4, keepsV6 := has.V4.IP().IsValid() && request.Families != avi.OnlyV6, has.V6.IP().IsValid() && request.Families != avi.OnlyV4
+	clashes := func(address, fixed avi.Address) bool { return fixed.IP().IsValid() && fixed.IP() != address.IP() }
+	return (keepsV4 || keepsV6) && (!keepsV4 || !clashes(has.V4, request.V4)) && (!keepsV6 || !clashes(has.V6, request.V6))
+}
+
+func adapted(has, request avi.Allocation) avi.Allocation {
+	has.Enabled = true
+	if needed := request.Families != avi.OnlyV6; needed != has.V4.IP().IsValid() {
+		has.Families, has.V4, has.Network.SubnetV4 = request.Families, request.V4, request.Network.SubnetV4
 	}
-	return fits(has.V4, request.V4, request.Families != avi.OnlyV6) && fits(has.V6, request.V6, request.Families != avi.OnlyV4)
+	if needed := request.Families != avi.OnlyV4; needed != has.V6.IP().IsValid() {
+		has.Families, has.V6, has.Network.SubnetV6 = request.Families, request.V6, request.Network.SubnetV6
+	}
+	return has
 }
 
 func holdsFixedAddress(vip, asked *avi.VIP) bool {

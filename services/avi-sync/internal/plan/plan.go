@@ -47,8 +47,12 @@ func Steps(want []avi.Object, have []*avi.Stored) []Step {
 			existing[avi.IDOf(object)] = object
 		}
 	}
-	steps := deletions(inTheWay)
+	var steps []Step
 	for _, object := range slices.SortedStableFunc(slices.Values(want), byKind) {
+		if object.Kind() == avi.KindVIP {
+			// By now the pools have shown that the tenant exists and takes writes.
+			steps = append(steps, deletions(inTheWay)...)
+		}
 		stored := existing[avi.IDOf(object)]
 		delete(existing, avi.IDOf(object))
 		if stored == nil {
@@ -59,6 +63,11 @@ func Steps(want []avi.Object, have []*avi.Stored) []Step {
 	}
 	leftovers := slices.DeleteFunc(slices.Clone(have), func(object *avi.Stored) bool { return existing[avi.IDOf(object)] != object })
 	return append(steps, deletions(leftovers)...)
+}
+
+// ServerUpdates returns only the steps that keep existing pools current.
+func ServerUpdates(want []avi.Object, have []*avi.Stored) []Step {
+	return slices.DeleteFunc(Steps(want, have), func(step Step) bool { return step.ID().Kind != avi.KindPool || len(step.Fields) == 0 })
 }
 
 func deletions(objects []*avi.Stored) (steps []Step) {

@@ -81,7 +81,7 @@ func (c *controller) check() error {
 	return nil
 }
 
-func randomObjects(t *testing.T, random *rand.Rand) []avi.Object {
+func randomObjects(random *rand.Rand) []avi.Object {
 	if random.IntN(8) == 0 {
 		return nil
 	}
@@ -94,18 +94,14 @@ func randomObjects(t *testing.T, random *rand.Rand) []avi.Object {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Port: int32(80 + port), Protocol: []corev1.Protocol{"TCP", "UDP"}[random.IntN(2)]})
 	}
 	config := model.Config{Site: avi.Site{Tenant: "admin"}, TenantPerNamespace: random.IntN(5) == 0}
-	wanted, err := config.Service(model.Backend{Service: service})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return wanted.Objects
+	return config.Service(model.Backend{Service: service}).Objects
 }
 
 func TestAnyPrefixOfAPlanIsSafeAndAWholeOneConverges(t *testing.T) {
 	for seed := range uint64(200) {
 		random, c := rand.New(rand.NewPCG(seed, 0)), &controller{objects: map[avi.ID]*avi.Stored{}}
 		for range 12 {
-			want := randomObjects(t, random)
+			want := randomObjects(random)
 			steps := plan.Steps(want, c.have())
 			crash := len(steps)
 			if random.IntN(2) == 0 {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,9 @@ type job struct {
 	mayRelease func() error
 
 	// These are the results so far.
-	warnings []model.Notice
+	model.Wanted
+	// before is what the first plan started from. It is nil if there was none.
+	before []*avi.Stored
 	// reshaped says that something was written other than a pool's servers.
 	reshaped bool
 	failures int
@@ -62,7 +65,7 @@ func (s *syncer) converge(ctx context.Context, j *job) error {
 			err = s.execute(ctx, j, steps)
 		}
 		if _, failed := errors.AsType[*stepError](err); !failed {
-			return err
+			return cmp.Or(err, reconcile.Permanent(j.Invalid))
 		}
 		j.failures++
 		switch failure := avi.Classify(err); failure {
@@ -88,18 +91,24 @@ func (s *syncer) plan(ctx context.Context, j *job, config *model.Config) ([]plan
 			}
 			have, _ = s.mirror.Objects(j.key)
 		}
-		wanted, err := j.want(config, have)
-		if err != nil {
+		var err error
+		if j.Wanted, err = j.want(config, have); err != nil {
 			return nil, err
 		}
-		j.warnings = wanted.Warnings
-		steps := plan.Steps(wanted.Objects, have)
+		if j.before == nil {
+			j.before = append([]*avi.Stored{}, have...)
+		}
+		if j.Invalid != nil {
+			return plan.ServerUpdates(j.Objects, have), nil
+		}
+		steps := plan.Steps(j.Objects, have)
+		deletes := func(step plan.Step) bool { return step.Want == nil }
 		addressSteps := slices.DeleteFunc(slices.Clone(steps), func(step plan.Step) bool { return step.ID().Kind != avi.KindVIP })
 		switch {
-		case len(addressSteps) > 0 && len(have) > 0 && !fresh && !s.runtime.DryRun():
-			// A paged list can miss an object, and an address cannot be had back.
+		case (len(addressSteps) > 0 || slices.ContainsFunc(steps, deletes)) && len(have) > 0 && !fresh && !s.runtime.DryRun():
+			// A paged list can miss the VIP that we have, and a delete cannot be made conditional.
 			s.mirror.Doubt(j.key)
-		case j.mayRelease != nil && slices.ContainsFunc(addressSteps, func(step plan.Step) bool { return step.Want == nil }):
+		case j.mayRelease != nil && slices.ContainsFunc(addressSteps, deletes):
 			return steps, j.mayRelease()
 		default:
 			return steps, nil

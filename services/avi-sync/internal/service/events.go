@@ -7,8 +7,6 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/scheme"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/switchyard-k8s/switchyard/internal/engine"
@@ -25,18 +23,8 @@ const (
 
 // reporter records Events, and does not repeat a warning at each reconcile.
 type reporter struct {
-	// recorder is nil in a dry run.
 	recorder record.EventRecorder
 	standing memo[map[model.Notice]time.Time]
-}
-
-func newReporter(runtime *reconcile.Runtime, client corev1client.EventsGetter) *reporter {
-	if runtime.DryRun() {
-		return &reporter{}
-	}
-	broadcaster := record.NewBroadcaster()
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.Events("")})
-	return &reporter{recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component})}
 }
 
 // warn records a key's warnings, and its error on each of the subjects. It
@@ -78,7 +66,5 @@ func (r *reporter) synced(about corev1.ObjectReference, message string) {
 }
 
 func (r *reporter) record(notice model.Notice, kind string) {
-	if r.recorder != nil {
-		r.recorder.Event(&notice.About, kind, notice.Reason, notice.Message)
-	}
+	r.recorder.Event(&notice.About, kind, notice.Reason, notice.Message)
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/switchyard-k8s/switchyard/internal/backoff"
 	"github.com/switchyard-k8s/switchyard/reconcile"
@@ -35,16 +36,21 @@ func (s *syncer) syncHost(ctx context.Context, key reconcile.Key) error {
 		return config.Host(routing, backends), err
 	}
 	err := s.converge(ctx, j)
-	subjects := refsOf(routing.Ingresses)
-	if recovered := s.events.warn(ctx, key, j.warnings, err, subjects); err == nil && (j.reshaped || recovered) {
-		for _, about := range subjects {
-			s.events.synced(about, "Avi has the rules of host "+key.Name)
-		}
-	}
+	recovered := s.events.warn(ctx, key, j.Warnings, err, refsOf(routing.Ingresses))
 	if err != nil {
 		return err
 	}
-	return s.wakeStatuses(ctx, routing.Ingresses, key.Name, j.reshaped)
+	// Of the Ingresses that share the host, only those that changed hear of a write.
+	last, generations := s.generations.take(key), map[types.UID]int64{}
+	for _, ingress := range routing.Ingresses {
+		if generations[ingress.UID] = ingress.Generation; recovered || (j.reshaped && last[ingress.UID] != ingress.Generation) {
+			s.events.synced(model.IngressRef(ingress), "Avi has the rules of host "+key.Name)
+		}
+	}
+	if routing.Needed {
+		s.generations.put(key, generations)
+	}
+	return s.wakeStatuses(ctx, j, routing.Ingresses, key.Name)
 }
 
 // awaitParent comes back later unless the host's parent exists.
@@ -63,23 +69,6 @@ func (s *syncer) awaitParent(ctx context.Context, config *model.Config, j *job, 
 	}
 	s.waits.put(j.key, waits)
 	return reconcile.After(delay)
-}
-
-// wakeStatuses tells the Ingresses that a host is served. It also looks at their
-// status, since an earlier reconcile may have died before it told them.
-func (s *syncer) wakeStatuses(ctx context.Context, served []*networkingv1.Ingress, host string, changed bool) error {
-	for _, ingress := range served {
-		listed := slices.ContainsFunc(ingress.Status.LoadBalancer.Ingress, func(entry networkingv1.IngressLoadBalancerIngress) bool {
-			return entry.Hostname == statusHostname(host)
-		})
-		if s.runtime.DryRun() || (listed && !changed) {
-			continue
-		}
-		if err := s.runtime.Wake(ctx, reconcile.Key{Resource: ingresses, Namespace: ingress.Namespace, Name: ingress.Name}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func refsOf(all []*networkingv1.Ingress) (refs []corev1.ObjectReference) {

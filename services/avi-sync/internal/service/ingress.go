@@ -21,7 +21,7 @@ type statusEntry = networkingv1.IngressLoadBalancerIngress
 
 // syncIngress is the only writer of an Ingress's status, whichever replicas serve its hosts.
 func (s *syncer) syncIngress(ctx context.Context, key reconcile.Key) error {
-	knownForeign := s.foreignStatus.take(key)
+	knownForeign, distrusted := s.foreignStatus.take(key), s.distrusted.take(key)
 	object, err := s.ingresses.Get(key)
 	if err != nil || object.State != reconcile.Present {
 		s.events.warn(ctx, key, nil, nil, nil)
@@ -35,14 +35,16 @@ func (s *syncer) syncIngress(ctx context.Context, key reconcile.Key) error {
 	if len(served) == 0 {
 		return s.withdrawStatus(ctx, key, ingress, knownForeign)
 	}
-	if err = s.publishIngress(ctx, key, ingress); err == nil {
+	if err = s.publishIngress(ctx, key, ingress, distrusted); err == nil {
 		err = reconcile.Permanent(model.Validate(ingress))
+	} else if distrusted {
+		s.distrusted.put(key, true)
 	}
 	s.events.warn(ctx, key, nil, err, []corev1.ObjectReference{model.IngressRef(ingress)})
 	return err
 }
 
-func (s *syncer) publishIngress(ctx context.Context, key reconcile.Key, ingress *networkingv1.Ingress) error {
+func (s *syncer) publishIngress(ctx context.Context, key reconcile.Key, ingress *networkingv1.Ingress, distrusted bool) error {
 	began := time.Now()
 	if _, _, err := s.open(ctx, key); err != nil {
 		return err
@@ -50,7 +52,12 @@ func (s *syncer) publishIngress(ctx context.Context, key reconcile.Key, ingress 
 	var entries []statusEntry
 	var all []netip.Addr
 	for _, host := range model.HostsOf(ingress) {
-		addresses, err := s.addressesOfHost(ctx, ingress, host, began)
+		// Avi is read only if the status lacks what we know.
+		addresses, err := s.addressesOfHost(ctx, ingress, host, time.Time{})
+		unlisted := func(ip netip.Addr) bool { return !hasEntry(ingress.Status.LoadBalancer.Ingress, entryFor(host, ip)) }
+		if err == nil && (distrusted || len(addresses) == 0 || slices.ContainsFunc(addresses, unlisted)) {
+			addresses, err = s.addressesOfHost(ctx, ingress, host, began)
+		}
 		if err != nil {
 			return err
 		}
@@ -72,28 +79,25 @@ func (s *syncer) publishIngress(ctx context.Context, key reconcile.Key, ingress 
 }
 
 // addressesOfHost returns none until Avi has the Ingress's rules for the host.
-// It reads Avi only if the status lacks what we know.
-func (s *syncer) addressesOfHost(ctx context.Context, ingress *networkingv1.Ingress, host string, began time.Time) ([]netip.Addr, error) {
-	parent := s.Model.ParentOf(host)
-	vips, err := s.glimpse(ctx, parent, avi.KindVIP, time.Time{})
-	known := addressesOf(vips)
-	unlisted := func(ip netip.Addr) bool { return !hasEntry(ingress.Status.LoadBalancer.Ingress, entryFor(host, ip)) }
-	if err != nil || (len(known) > 0 && !slices.ContainsFunc(known, unlisted)) {
-		return known, err
-	}
-	carrier := model.HostKey(host)
+func (s *syncer) addressesOfHost(ctx context.Context, ingress *networkingv1.Ingress, host string, notBefore time.Time) ([]netip.Addr, error) {
+	parent, carrier := s.Model.ParentOf(host), model.HostKey(host)
 	if host == model.AnyHost {
 		carrier = parent
 	}
-	services, err := s.glimpse(ctx, carrier, avi.KindVirtualService, began)
-	carries := func(vs *avi.Stored) bool {
-		child := vs.Object.(*avi.VirtualService)
-		return slices.Contains(model.IngressesOf(vs), model.NameOfIngress(ingress)) && (carrier == parent || child.Parent.Name == s.Model.NameOf(parent))
-	}
-	if err != nil || !slices.ContainsFunc(services, carries) {
+	services, err := s.glimpse(ctx, carrier, avi.KindVirtualService, notBefore)
+	if err != nil {
 		return nil, err
 	}
-	vips, err = s.glimpse(ctx, parent, avi.KindVIP, began)
+	if len(services) == 0 {
+		return listedFor(ingress, host), nil // A child that was deleted by hand is about to be back.
+	}
+	switch vs := services[0].Object.(*avi.VirtualService); {
+	case !slices.Contains(model.IngressesOf(vs), model.NameOfIngress(ingress)):
+		return nil, nil
+	case carrier != parent && vs.Parent.Name != s.Model.NameOf(parent):
+		return listedFor(ingress, host), nil // Its old parent serves it until it has moved.
+	}
+	vips, err := s.glimpse(ctx, parent, avi.KindVIP, notBefore)
 	return addressesOf(vips), err
 }
 
@@ -110,7 +114,9 @@ func (s *syncer) withdrawStatus(ctx context.Context, key reconcile.Key, ingress 
 		if err != nil || live == nil {
 			return err
 		}
-		if slices.ContainsFunc(live.ManagedFields, func(m metav1.ManagedFieldsEntry) bool { return m.Manager == component && m.Subresource == "status" }) {
+		if slices.ContainsFunc(live.ManagedFields, func(m metav1.ManagedFieldsEntry) bool {
+			return m.Manager == s.fieldManager() && m.Subresource == "status"
+		}) {
 			if live.Generation != ingress.Generation {
 				return reconcile.After(streamLag)
 			}
@@ -128,6 +134,16 @@ func statusHostname(host string) string {
 		return ""
 	}
 	return host
+}
+
+// listedFor returns the addresses that the status has under a host's name.
+func listedFor(ingress *networkingv1.Ingress, host string) (addresses []netip.Addr) {
+	for _, entry := range ingress.Status.LoadBalancer.Ingress {
+		if ip, err := netip.ParseAddr(entry.IP); err == nil && entry.Hostname == host && host != model.AnyHost {
+			addresses = append(addresses, ip)
+		}
+	}
+	return addresses
 }
 
 func entryFor(host string, ip netip.Addr) statusEntry {

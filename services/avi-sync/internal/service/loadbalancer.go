@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -39,8 +40,7 @@ func (s *syncer) syncService(ctx context.Context, key reconcile.Key) error {
 			if err != nil {
 				return model.Wanted{}, err
 			}
-			wanted, err := config.Service(backend)
-			return wanted, reconcile.Permanent(err)
+			return config.Service(backend), nil
 		},
 		mayRelease: func() error { return s.prepareRelease(ctx, key, service, served) },
 	}
@@ -50,13 +50,16 @@ func (s *syncer) syncService(ctx context.Context, key reconcile.Key) error {
 		return err
 	}
 
-	addresses := addressesOf(s.mirror.OfKind(key, avi.KindVIP))
-	published := false
-	if err == nil && service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-		published, err = s.publishService(ctx, service, addresses)
+	// Even after a failed step, the status says where the Service is served now.
+	objects, _ := s.mirror.Objects(key)
+	addresses, published := addressesInUse(objects), false
+	if j.before != nil && (err == nil || j.reshaped || len(addresses) > 0) && service.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		var failed error
+		published, failed = s.publishService(ctx, service, addresses)
+		err = cmp.Or(failed, err)
 	}
 	about := model.ServiceRef(service)
-	if recovered := s.events.warn(ctx, key, j.warnings, err, []corev1.ObjectReference{about}); err == nil && (j.reshaped || published || recovered) {
+	if recovered := s.events.warn(ctx, key, j.Warnings, err, []corev1.ObjectReference{about}); err == nil && (j.reshaped || published || recovered) {
 		s.events.synced(about, "Avi serves it at "+join(addresses))
 	}
 	return err
@@ -85,4 +88,15 @@ func addressesOf(vips []*avi.Stored) (addresses []netip.Addr) {
 		addresses = append(addresses, vip.Object.(*avi.VIP).Addresses()...)
 	}
 	return addresses
+}
+
+// addressesInUse returns those of the VIPs that the virtual services among the objects use.
+func addressesInUse(objects []*avi.Stored) []netip.Addr {
+	used := map[avi.ID]bool{}
+	for _, object := range objects {
+		if vs, ok := object.Object.(*avi.VirtualService); ok {
+			used[avi.ID{Kind: avi.KindVIP, Tenant: vs.Tenant.Name, Name: vs.VIP.Name}] = true
+		}
+	}
+	return addressesOf(slices.DeleteFunc(slices.Clone(objects), func(object *avi.Stored) bool { return !used[avi.IDOf(object)] }))
 }

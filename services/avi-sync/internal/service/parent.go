@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -47,14 +48,19 @@ func (s *syncer) syncParent(ctx context.Context, key reconcile.Key) error {
 	served = slices.DeleteFunc(served, func(ingress *networkingv1.Ingress) bool {
 		return !slices.ContainsFunc(model.HostsOf(ingress), func(host string) bool { return s.Model.ParentOf(host) == key })
 	})
-	if recovered := s.events.warn(ctx, key, j.warnings, err, refsOf(served)); err == nil && recovered {
+	if recovered := s.events.warn(ctx, key, j.Warnings, err, refsOf(served)); err == nil && recovered {
 		for _, about := range refsOf(served) {
 			s.events.synced(about, "Avi has the shared parent "+key.Name)
 		}
 	}
+	objects, _ := s.mirror.Objects(key)
+	if old := addressesInUse(j.before); len(old) > 0 && !slices.Equal(old, addressesInUse(objects)) {
+		for _, ingress := range served {
+			err = cmp.Or(s.wake(ctx, rechecks, model.NameOfIngress(ingress)), err)
+		}
+	}
 	if err == nil && s.Model.ParentOf(model.AnyHost) == key {
-		hostless := slices.DeleteFunc(served, func(ingress *networkingv1.Ingress) bool { return model.HostsOf(ingress)[0] != model.AnyHost })
-		err = s.wakeStatuses(ctx, hostless, model.AnyHost, j.reshaped)
+		err = s.wakeStatuses(ctx, j, routing.Ingresses, model.AnyHost)
 	}
 	if err == nil && secrets.needsPolling {
 		return reconcile.After(secretPoll)

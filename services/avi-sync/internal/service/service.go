@@ -12,10 +12,12 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/switchyard-k8s/switchyard/internal/command"
 	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/process"
 	"github.com/switchyard-k8s/switchyard/internal/standalone"
 	"github.com/switchyard-k8s/switchyard/internal/watcher"
@@ -27,7 +29,7 @@ import (
 )
 
 const (
-	// component names the author of Events, and the manager of the status fields.
+	// component names the author of Events.
 	component = "switchyard-avi-sync"
 	// idleRate is for the probes of a replica that owns nothing, in requests a second.
 	idleRate = 0.5
@@ -49,6 +51,8 @@ type syncer struct {
 	ingresses *reconcile.Source[networkingv1.Ingress]
 
 	waits         memo[int]
+	generations   memo[map[types.UID]int64]
+	distrusted    memo[bool]
 	keyPairs      memo[keyPairs]
 	foreignStatus memo[string]
 	appliedRoutes memo[appliedRoutes]
@@ -84,7 +88,7 @@ func (s *syncer) setup(_ context.Context, e *engine.Engine) (command.Reconcile, 
 	s.avi = avi.NewClient(s.Client)
 	s.mirror = mirror.New(s.avi, s.Model.Site, s.identity)
 	s.cluster = newCluster(s.runtime, s.kube.CoreV1().RESTClient(), &s.Settings)
-	s.events = newReporter(s.runtime, s.kube.CoreV1())
+	s.events = &reporter{recorder: kube.NewRecorder(s.kube.CoreV1(), component, s.runtime.DryRun())}
 	s.services = reconcile.Watch[corev1.Service](s.runtime, model.Services)
 	s.ingresses = reconcile.Watch[networkingv1.Ingress](s.runtime, ingresses)
 
@@ -104,6 +108,9 @@ func (s *syncer) reconcile(ctx context.Context, key reconcile.Key) error {
 		return s.syncParent(ctx, key)
 	case ingresses:
 		return s.syncIngress(ctx, key)
+	case rechecks:
+		s.recheck(key)
+		return nil
 	default:
 		return s.syncRoutes(ctx)
 	}

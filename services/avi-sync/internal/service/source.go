@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -74,7 +73,7 @@ func values[T any](objects []reconcile.Object[T], err error) (values []*T, _ err
 }
 
 func (s *source[T]) getLive(ctx context.Context, namespace, name string) (*T, error) {
-	object, err := fetch[T](ctx, s.request(namespace).Name(name))
+	object, err := kube.Fetch[T](ctx, s.request(namespace).Name(name))
 	if err != nil && !kube.IsGone(err) {
 		return nil, fmt.Errorf("ask the API server about %s: %w", reconcile.Key{Resource: s.resource, Namespace: namespace, Name: name}, err)
 	}
@@ -82,7 +81,7 @@ func (s *source[T]) getLive(ctx context.Context, namespace, name string) (*T, er
 }
 
 func (s *source[T]) listLive(ctx context.Context, namespace, selector string) ([]*T, error) {
-	list, err := fetch[struct{ Items []*T }](ctx, s.request(namespace).Param("labelSelector", selector))
+	list, err := kube.Fetch[struct{ Items []*T }](ctx, s.request(namespace).Param("labelSelector", selector))
 	if err != nil {
 		return nil, fmt.Errorf("ask the API server for %s: %w", s.resource, err)
 	}
@@ -96,15 +95,5 @@ func (s *source[T]) request(namespace string) *rest.Request {
 	if group == "" {
 		root = "/api"
 	}
-	return s.client.Get().AbsPath(root, "v1").NamespaceIfScoped(namespace, namespace != "").Resource(plural).SetHeader("Accept", "application/json")
-}
-
-func fetch[T any](ctx context.Context, request *rest.Request) (*T, error) {
-	result := request.Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	data, _ := result.Raw() // Its error is the same.
-	value := new(T)
-	return value, json.Unmarshal(data, value)
+	return s.client.Get().AbsPath(root, "v1").NamespaceIfScoped(namespace, namespace != "").Resource(plural)
 }

@@ -50,13 +50,16 @@ func patchStatus[T any, Entry corev1.LoadBalancerIngress | networkingv1.IngressL
 	}
 	data, err := json.Marshal(patch)
 	if err == nil {
-		_, err = client.Patch(ctx, object.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: component}, "status")
+		_, err = client.Patch(ctx, object.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: s.fieldManager()}, "status")
 	}
 	if err != nil && !kube.IsGone(err) {
 		return fmt.Errorf("write the status: %w", err)
 	}
 	return nil
 }
+
+// fieldManager tells apart two installations that serve different classes of one cluster.
+func (s *syncer) fieldManager() string { return component + "-" + s.Model.Name }
 
 // publishService reports whether the status had to change.
 func (s *syncer) publishService(ctx context.Context, service *corev1.Service, addresses []netip.Addr) (bool, error) {

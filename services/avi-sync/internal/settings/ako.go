@@ -19,7 +19,7 @@ var akoVariables = map[string]string{
 	"cluster-name": "CLUSTER_NAME", "cloud": "CLOUD_NAME", "tenant": "TENANT_NAME", "vrf": "VRF_NAME", "service-engine-group": "SEG_NAME",
 	"vip-networks": "VIP_NETWORK_LIST", "node-networks": "NODE_NETWORK_LIST", "backend-mode": "SERVICE_TYPE", "ip-family": "IP_FAMILY",
 	"classless-services": "DEFAULT_LB_CONTROLLER", "blocked-namespaces": "BLOCKED_NS_LIST", "shards": "SHARD_VS_SIZE", "host-policy": "FQDN_REUSE_POLICY",
-	"no-static-routes": "DISABLE_STATIC_ROUTE_SYNC", "calico-blocks": "CNI_PLUGIN", "sweep-period": "FULL_SYNC_INTERVAL",
+	"only-tenant": "DEDICATED_TENANT_MODE", "no-static-routes": "DISABLE_STATIC_ROUTE_SYNC", "calico-blocks": "CNI_PLUGIN", "sweep-period": "FULL_SYNC_INTERVAL",
 }
 
 // unsupported are the variables with which AKO would serve other objects, or on
@@ -60,7 +60,7 @@ func translate(flag, value string) string {
 		return cmp.Or(shardSizes[strings.ToUpper(value)], value)
 	case "calico-blocks":
 		return strconv.FormatBool(strings.EqualFold(value, "calico"))
-	case "classless-services", "no-static-routes":
+	case "classless-services", "no-static-routes", "only-tenant":
 		return strings.ToLower(value)
 	case "blocked-namespaces":
 		if names := []string{}; json.Unmarshal([]byte(value), &names) == nil {

@@ -36,6 +36,7 @@ type Settings struct {
 	vipNetworks, nodeNetworks string
 	mode, family, hostPolicy  string
 	nodeSelector              string
+	onlyTenant                bool
 }
 
 // AddFlags binds the settings to flags.
@@ -47,12 +48,13 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&m.Cloud, "cloud", "Default-Cloud", "`name` of the cloud")
 	flags.StringVar(&m.Tenant, "tenant", "admin", "`name` of the tenant")
 	flags.BoolVar(&m.TenantPerNamespace, "tenant-per-namespace", false, "put a Service's objects in the tenant of its namespace's name, which must exist")
+	flags.BoolVar(&s.onlyTenant, "only-tenant", false, "list objects only in --tenant, for an account that may not read across tenants")
 	flags.StringVar(&m.VRF, "vrf", "global", "`name` of the VRF context")
 	flags.StringVar(&m.EngineGroup, "service-engine-group", "Default-Group", "`name` of the group of service engines")
 	flags.StringVar(&s.vipNetworks, "vip-networks", "", "`JSON` list of one {networkName, cidr, v6cidr} to allocate addresses from; unset leaves it to the cloud's IPAM")
 	flags.StringVar(&s.nodeNetworks, "node-networks", "", "`JSON` list of {networkName, cidrs} through which service engines reach the servers")
 
-	flags.StringVar(&m.Class, "class", "ako.vmware.com/avi-lb", "`name` that a Service's loadBalancerClass, or an IngressClass's controller, must have")
+	flags.StringVar(&m.Class, "class", model.DefaultClass, "`name` that a Service's loadBalancerClass, or an IngressClass's controller, must have")
 	flags.BoolVar(&m.ClasslessServices, "classless-services", true, "also serve LoadBalancer Services that have no class")
 	flags.BoolVar(&m.EastWest, "east-west", false, "also give each ClusterIP Service an east-west virtual service")
 	flags.StringSliceVar(&m.ExcludedNamespaces, "blocked-namespaces", nil, "`names` of namespaces in which nothing is served")
@@ -95,6 +97,8 @@ func (s *Settings) Load(flags *pflag.FlagSet) (err error) {
 		return fmt.Errorf("%s is %d: use 1 to %d", describe("shards"), m.Shards, maxShards)
 	case !(s.Budget >= 1):
 		return fmt.Errorf("--request-budget is %v: use at least 1", s.Budget)
+	case s.onlyTenant && m.TenantPerNamespace:
+		return fmt.Errorf("%s rules out --tenant-per-namespace", describe("only-tenant"))
 	case s.SweepPeriod <= 0:
 		return fmt.Errorf("%s is %v: it must be positive", describe("sweep-period"), s.SweepPeriod)
 	}
@@ -117,7 +121,9 @@ func (s *Settings) Load(flags *pflag.FlagSet) (err error) {
 	if m.ServerNetworks, err = parseNodeNetworks(s.nodeNetworks); err != nil {
 		return fmt.Errorf("%s: %w", describe("node-networks"), err)
 	}
-	s.Client, err = s.controller.config()
+	if s.Client, err = s.controller.config(); s.onlyTenant {
+		s.Client.OnlyTenant = m.Tenant
+	}
 	return err
 }
 
