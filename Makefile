@@ -4,6 +4,8 @@ export CGO_ENABLED := 0
 MODULES := . sandbox examples/greeter
 PROGRAMS := ./services/... ./examples/greeter
 PARTS := bin/kube-apiserver bin/etcd bin/kube-controller-manager bin/nats-server
+CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+GENERATE_CRDS := bin/controller-gen crd paths=./services/machine-actuator/internal/api output:crd:dir=
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
@@ -13,24 +15,25 @@ LDFLAGS := -s -w -X github.com/switchyard-k8s/switchyard/internal/process.versio
 RACE := $(if $(shell command -v $$(go env CC)),-race)
 RACE_ENV := $(if $(RACE),CGO_ENABLED=1)
 
-.PHONY: help build demo test lint tidy clean
+.PHONY: help build demo test lint generate tidy clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: $(PARTS) ## Put every program in bin/
 	@echo "Building Switchyard"
-	@go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS) ./sandbox/cmd/sandbox
+	@go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS) ./sandbox/cmd/...
 
 demo: build ## Run everything on a local cluster and show it working
 	@bin/sandbox demo
 
-test: build ## Run every module's tests
+test: build bin/kubeadm ## Run every module's tests
 	@$(if $(RACE),,echo "No C compiler found: testing without the race detector")
 	$(RACE_ENV) go build $(RACE) -o bin/race/ $(PROGRAMS)
 	$(RACE_ENV) go test $(RACE) -count=1 -p 1 -timeout 40m work
 
-lint: bin/golangci-lint ## Check formatting, types, lints and go.mod files
+lint: bin/golangci-lint bin/controller-gen ## Check formatting, types, lints, go.mod files and the CRDs
+	@$(GENERATE_CRDS)bin/crds && diff -r bin/crds deploy/crds || { echo "Run make generate"; exit 1; }
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); \
 		test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	@set -e; export GOWORK=off; for module in $(MODULES); do \
@@ -39,11 +42,17 @@ lint: bin/golangci-lint ## Check formatting, types, lints and go.mod files
 	done
 	@cd sandbox/parts && GOWORK=off go mod tidy -diff
 
+generate: bin/controller-gen ## Update the CRDs from their Go types
+	@$(GENERATE_CRDS)deploy/crds
+
 tidy: ## Update the go.mod files
 	@set -e; for module in $(MODULES) sandbox/parts; do (cd $$module && GOWORK=off go mod tidy); done
 
 clean: ## Remove what was built
 	rm -rf bin
+
+bin/controller-gen: Makefile
+	GOBIN=$(CURDIR)/bin go install $(CONTROLLER_GEN)
 
 bin/golangci-lint: Makefile
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
@@ -59,7 +68,9 @@ bin/kube-apiserver: NOTE := . A first build of everything takes about 8 minutes 
 bin/kube-controller-manager: PACKAGE := k8s.io/kubernetes/cmd/kube-controller-manager
 bin/nats-server: PACKAGE := github.com/nats-io/nats-server/v2
 
-$(PARTS): sandbox/parts/go.mod
+bin/kubeadm: PACKAGE := k8s.io/kubernetes/cmd/kubeadm
+
+$(PARTS) bin/kubeadm: sandbox/parts/go.mod
 	@echo "Building $(@F) from source$(NOTE)"
 	@cd sandbox/parts && { GOWORK=off go build -v -ldflags '-s -w $(KUBE_LDFLAGS)' -o $(CURDIR)/$@ $(PACKAGE) 2>&1 || echo FAILED; } | awk ' \
 		/^FAILED$$/ { exit 1 } \

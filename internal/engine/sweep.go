@@ -159,7 +159,7 @@ func (s *session) prune(ctx context.Context, found []event.Key) (held int, err e
 			orphans[key] = true
 		}
 	}
-	if !s.sweep.AllowMassDelete && len(orphans) > plausibleOrphans && float64(len(orphans)) > plausibleShare*float64(len(all)) {
+	if !s.sweep.AllowMassDelete && Implausible(len(orphans), len(all)) {
 		s.log.Error("Holding the sweep's deletes: implausibly much of the target belongs to no object; if that is right, pass --allow-mass-delete",
 			zap.Int("orphans", len(orphans)), zap.Int("total", len(all)))
 		held, orphans = len(orphans), nil
@@ -174,6 +174,11 @@ func (s *session) prune(ctx context.Context, found []event.Key) (held int, err e
 		}
 	}
 	return held, nil
+}
+
+// Implausible reports whether so many orphans are more likely a mistake than the truth.
+func Implausible(orphans, total int) bool {
+	return orphans > plausibleOrphans && float64(orphans) > plausibleShare*float64(total)
 }
 
 // wouldKnowOf reports whether the stream's silence about a key proves that nothing stands behind it.

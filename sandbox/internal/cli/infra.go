@@ -14,8 +14,8 @@ func infraCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "infra --dir DIR",
-		Short: "Run Kubernetes, NATS, Calico's etcd and a simulated Avi, without the services",
-		Long: `Run Kubernetes, NATS, Calico's etcd and a simulated Avi Controller on free
+		Short: "Run Kubernetes, NATS, Calico's etcd and simulators of Avi and GCE, without the services",
+		Long: `Run Kubernetes, NATS, Calico's etcd and simulators of Avi and GCE on free
 loopback ports until interrupted.
 DIR/env appears when they are ready, with the settings that the services need.`,
 		Args: cobra.NoArgs,

@@ -27,7 +27,7 @@ const (
 	patience = 2 * time.Minute
 )
 
-var services = []string{"annotator", "archiver", "avi-sync", "calico-sync", "greeter"}
+var services = []string{"annotator", "archiver", "avi-sync", "calico-sync", "greeter", "machine-actuator"}
 
 // Must fails the test on an error.
 func Must(t testing.TB, err error) {

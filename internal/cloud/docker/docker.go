@@ -1,0 +1,153 @@
+// Package docker provides containers that stand for machines, as kind's do.
+package docker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/network"
+	"github.com/moby/moby/client"
+
+	"github.com/switchyard-k8s/switchyard/internal/cloud"
+)
+
+// Options are the operator's explicit settings.
+type Options struct {
+	// Host is the engine's address. There is no default.
+	Host string
+	// Privileged gives containers what a real kubelet needs, which amounts to root on the engine's machine.
+	Privileged bool
+}
+
+// Provider is a [cloud.Provider]. Its operations are done when they return.
+type Provider struct {
+	engine     *client.Client
+	privileged bool
+}
+
+// New contacts nothing.
+func New(options Options) (*Provider, error) {
+	engine, err := client.New(client.WithHost(strings.TrimSpace(options.Host)))
+	if err != nil {
+		return nil, fmt.Errorf("--docker-host must be an address such as unix:///var/run/docker.sock: %w", err)
+	}
+	return &Provider{engine: engine, privileged: options.Privileged}, nil
+}
+
+// Describe tells the kubelet that it shares its kernel, swap and disk with the host.
+func (*Provider) Describe(ref cloud.Ref) cloud.Identity {
+	return cloud.Identity{
+		ProviderID: "docker:////" + ref.Name,
+		KubeletArgs: map[string]string{
+			"fail-swap-on": "false", "cgroup-root": "/kubelet", "runtime-cgroups": "/system.slice/containerd.service",
+			"eviction-hard": "nodefs.available<0%,nodefs.inodesFree<0%,imagefs.available<0%", "image-gc-high-threshold": "100",
+		},
+		IgnoredChecks: []string{"SystemVerification", "Swap", "FileContent--proc-sys-net-bridge-bridge-nf-call-iptables"},
+	}
+}
+
+// Create takes three calls. A repetition finishes what an earlier one began.
+func (p *Provider) Create(ctx context.Context, r cloud.Request) (cloud.Operation, error) {
+	created, err := p.engine.ContainerCreate(ctx, p.containerFor(r))
+	id := created.ID
+	switch {
+	case errdefs.IsNotFound(err):
+		return cloud.Operation{}, &cloud.Refusal{Code: "NotFound", Message: err.Error() + "; images are never pulled, so pull or load it"}
+	case errdefs.IsInvalidArgument(err):
+		return cloud.Operation{}, &cloud.Refusal{Code: "InvalidArgument", Message: err.Error(), Kind: cloud.Invalid}
+	case errdefs.IsConflict(err):
+		existing, err := p.Get(ctx, r.Ref)
+		if err != nil {
+			return cloud.Operation{}, err
+		}
+		if existing == nil || !existing.Starting || !existing.HasLabels(r.Labels) {
+			return cloud.Operation{}, &cloud.Refusal{Code: "Conflict", Message: "there is a container " + r.Name, Kind: cloud.NameTaken}
+		}
+		id = existing.ID
+	case err != nil:
+		return cloud.Operation{}, err
+	}
+	archive, err := bootFiles(r)
+	if err == nil {
+		_, err = p.engine.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: "/", Content: archive})
+	}
+	if err == nil {
+		_, err = p.engine.ContainerStart(ctx, id, client.ContainerStartOptions{})
+	}
+	return cloud.Operation{Done: err == nil}, err
+}
+
+func (p *Provider) containerFor(r cloud.Request) client.ContainerCreateOptions {
+	host := &container.HostConfig{
+		NetworkMode:   container.NetworkMode(r.Network),
+		Tmpfs:         map[string]string{"/tmp": "", "/run": ""},
+		RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyOnFailure, MaximumRetryCount: 1},
+	}
+	if p.privileged {
+		host.Privileged, host.SecurityOpt = true, []string{"seccomp=unconfined", "apparmor=unconfined"}
+		host.CgroupnsMode, host.Binds = container.CgroupnsModePrivate, []string{"/lib/modules:/lib/modules:ro"}
+	}
+	return client.ContainerCreateOptions{
+		Name: r.Name, HostConfig: host,
+		// A container runtime cannot keep its own layers on the overlay that is the root, so /var is a volume.
+		Config: &container.Config{Image: r.Image, Hostname: r.Name, Labels: r.Labels, Tty: true, Volumes: map[string]struct{}{"/var": {}}},
+	}
+}
+
+// Get counts a stopped container too.
+func (p *Provider) Get(ctx context.Context, ref cloud.Ref) (*cloud.Instance, error) {
+	result, err := p.engine.ContainerInspect(ctx, ref.Name, client.ContainerInspectOptions{})
+	switch found := result.Container; {
+	case errdefs.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case found.Name != "/"+ref.Name: // The engine also matches the start of an ID.
+		return nil, nil
+	default:
+		created, err := time.Parse(time.RFC3339Nano, found.Created)
+		return instanceOf(found.ID, found.Name, found.Config.Labels, created, found.State.Status, found.NetworkSettings.Networks), err
+	}
+}
+
+// Delete also removes the container's volume.
+func (p *Provider) Delete(ctx context.Context, instance *cloud.Instance, _ string) (cloud.Operation, error) {
+	_, err := p.engine.ContainerRemove(ctx, instance.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if errdefs.IsNotFound(err) {
+		err = nil
+	}
+	return cloud.Operation{Done: err == nil}, err
+}
+
+// Poll has nothing to wait for.
+func (*Provider) Poll(context.Context, cloud.Location, string) (cloud.Operation, error) {
+	return cloud.Operation{Done: true}, nil
+}
+
+// List includes stopped containers.
+func (p *Provider) List(ctx context.Context, _ cloud.Location, label, value string) (instances []*cloud.Instance, _ error) {
+	result, err := p.engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", label+"="+value)})
+	for _, found := range result.Items {
+		if len(found.Names) > 0 && found.NetworkSettings != nil {
+			instances = append(instances, instanceOf(found.ID, found.Names[0], found.Labels, time.Unix(found.Created, 0), found.State, found.NetworkSettings.Networks))
+		}
+	}
+	return instances, err
+}
+
+func instanceOf(id, name string, labels map[string]string, created time.Time, state container.ContainerState, networks map[string]*network.EndpointSettings) *cloud.Instance {
+	instance := &cloud.Instance{
+		Ref: cloud.Ref{Name: strings.TrimPrefix(name, "/")}, ID: id, Labels: labels, Created: created,
+		State: string(state), Starting: state == container.StateCreated,
+	}
+	for _, endpoint := range networks {
+		if endpoint.IPAddress.IsValid() {
+			instance.InternalIPs = append(instance.InternalIPs, endpoint.IPAddress.String())
+		}
+	}
+	return instance
+}

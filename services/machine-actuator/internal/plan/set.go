@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
+)
+
+// maxUnhealthyPercent stops remediation, since so many failures have a common cause that new VMs will not mend.
+const maxUnhealthyPercent = 40
+
+// Changes is the next step of a set.
+type Changes struct {
+	Create int
+	Delete []*api.Machine
+	// Remedy is also in Delete, if it is set.
+	Remedy *api.Machine
+	// Held says why an unhealthy Machine is not replaced now, and Recheck when that may end by itself.
+	Held    *Hold
+	Recheck time.Duration
+}
+
+// Hold is the reason and the message of a condition.
+type Hold struct{ Reason, Message string }
+
+// IsReady reports whether a Machine counts as available.
+func IsReady(m *api.Machine) bool {
+	return m.DeletionTimestamp == nil && meta.IsStatusConditionTrue(m.Status.Conditions, api.Ready)
+}
+
+// IsCurrent reports whether a Machine is of the set's template.
+func IsCurrent(set *api.MachineSet, m *api.Machine) bool {
+	hash := SpecHash(set.Spec.Template.Spec)
+	return SpecHash(m.Spec) == hash && (m.Status.Instance == nil || m.Status.Instance.SpecHash == hash)
+}
+
+// unhealthySince is zero for a Machine that is healthy, or still on its way.
+func unhealthySince(m *api.Machine) time.Time {
+	if c := meta.FindStatusCondition(m.Status.Conditions, api.NodeHealthy); c != nil && c.Status == metav1.ConditionFalse {
+		return c.LastTransitionTime.Time
+	}
+	return time.Time{}
+}
+
+// Set compares a set with all of its Machines.
+func Set(set *api.MachineSet, machines []*api.Machine, unhealthyTimeout time.Duration, now time.Time) (changes Changes) {
+	var current, old []*api.Machine
+	rolling := false
+	for _, m := range slices.SortedFunc(slices.Values(machines), deletionOrder(set)) {
+		isCurrent := IsCurrent(set, m)
+		switch rolling = rolling || !isCurrent; {
+		case m.DeletionTimestamp != nil:
+		case isCurrent:
+			current = append(current, m)
+		default:
+			old = append(old, m)
+		}
+	}
+	replicas := int(set.Spec.Replicas)
+	surge, unavailable := limits(set)
+	if changes.Create = max(replicas-len(current), 0); rolling {
+		changes.Create = max(min(changes.Create, replicas+surge-len(machines)), 0)
+	}
+	excess := max(len(current)-replicas, 0)
+	changes.Delete, current = slices.Clone(current[:excess]), current[excess:]
+
+	// As in a Deployment, old Machines go while enough would be left even if no new one turned ready.
+	spare := len(old) + countReady(current) - (replicas - unavailable)
+	spareReady := countReady(old) + countReady(current) - (replicas - unavailable)
+	for _, m := range old {
+		if spare <= 0 || (IsReady(m) && spareReady <= 0) {
+			continue
+		}
+		if changes.Delete, spare = append(changes.Delete, m), spare-1; IsReady(m) {
+			spareReady--
+		}
+	}
+	if changes.Create == 0 && len(changes.Delete) == 0 {
+		changes.remediate(machines, unhealthyTimeout, now)
+	}
+	return changes
+}
+
+// Excess returns the Machines beyond the set's replicas, whatever their template.
+func Excess(set *api.MachineSet, machines []*api.Machine) []*api.Machine {
+	active := slices.DeleteFunc(slices.SortedFunc(slices.Values(machines), deletionOrder(set)), func(m *api.Machine) bool { return m.DeletionTimestamp != nil })
+	return active[:max(len(active)-int(set.Spec.Replicas), 0)]
+}
+
+func (c *Changes) remediate(machines []*api.Machine, timeout time.Duration, now time.Time) {
+	unhealthy := slices.DeleteFunc(slices.Clone(machines), func(m *api.Machine) bool { return m.DeletionTimestamp != nil || unhealthySince(m).IsZero() })
+	if len(unhealthy) == 0 {
+		return
+	}
+	longest := slices.MinFunc(unhealthy, func(a, b *api.Machine) int { return unhealthySince(a).Compare(unhealthySince(b)) })
+	switch wait := unhealthySince(longest).Add(timeout).Sub(now); {
+	case 100*len(unhealthy) > maxUnhealthyPercent*len(machines):
+		c.Held = &Hold{"TooManyUnhealthy", fmt.Sprintf("%d of %d Machines are unhealthy, and none is replaced while that is over %d%%", len(unhealthy), len(machines), maxUnhealthyPercent)}
+	case countReady(machines)+len(unhealthy) < len(machines):
+		c.Held = &Hold{"OneAtATime", longest.Name + " is unhealthy, and waits until no other Machine is coming or going"}
+	case wait > 0:
+		c.Held, c.Recheck = &Hold{"WaitingForRecovery", fmt.Sprintf("%s is replaced if it stays unhealthy for %v", longest.Name, timeout)}, wait
+	default:
+		c.Remedy, c.Delete = longest, []*api.Machine{longest}
+	}
+}
+
+func limits(set *api.MachineSet) (surge, unavailable int) {
+	update := set.Spec.Rollout.Strategy.RollingUpdate
+	// Admission has checked both.
+	surge, _ = intstr.GetScaledValueFromIntOrPercent(&update.MaxSurge, int(set.Spec.Replicas), true)
+	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&update.MaxUnavailable, int(set.Spec.Replicas), false)
+	if surge == 0 && unavailable == 0 {
+		unavailable = 1 // A percentage was rounded down, and the rollout could never start.
+	}
+	return surge, unavailable
+}
+
+func countReady(machines []*api.Machine) (count int) {
+	for _, m := range machines {
+		if IsReady(m) {
+			count++
+		}
+	}
+	return count
+}
+
+func deletionOrder(set *api.MachineSet) func(a, b *api.Machine) int {
+	worth := func(m *api.Machine) int {
+		switch _, marked := m.Annotations[api.AnnotationDeleteFirst]; {
+		case marked:
+			return 0
+		case !unhealthySince(m).IsZero():
+			return 1
+		case !IsReady(m):
+			return 2
+		}
+		return 3
+	}
+	return func(a, b *api.Machine) int {
+		// Names break a tie as numbers do, since creation times are in whole seconds.
+		age := cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+		if set.Spec.Deletion.Order != api.OrderOldest {
+			age = -age
+		}
+		return cmp.Or(cmp.Compare(worth(a), worth(b)), age)
+	}
+}

@@ -1,0 +1,70 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/switchyard-k8s/switchyard/internal/cloud"
+	"github.com/switchyard-k8s/switchyard/internal/cloud/docker"
+	"github.com/switchyard-k8s/switchyard/internal/cloud/gce"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
+)
+
+// minTokenTTL allows for an expiry being in whole seconds.
+const minTokenTTL = 3 * time.Second
+
+type options struct {
+	gce    gce.Options
+	docker docker.Options
+
+	tokenTTL, joinTimeout, unhealthyTimeout time.Duration
+	settleTime, sweepPeriod, orphanAge      time.Duration
+	deleteOrphans, allowMassDelete          bool
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.gce.Endpoint, "gce-endpoint", "", "`URL` of GCE's API, normally "+gce.PublicEndpoint+"; unset turns GCE off")
+	flags.StringVar(&o.gce.Auth, "gce-auth", "", "`way` to authenticate: key-file, ambient for Application Default Credentials, or none for a simulator on loopback")
+	flags.StringVar(&o.gce.KeyFile, "gce-key-file", "", "`file` with a service account's JSON key")
+	flags.StringVar(&o.docker.Host, "docker-host", "", "`address` of a Docker engine, such as unix:///var/run/docker.sock; unset turns Docker off")
+	flags.BoolVar(&o.docker.Privileged, "docker-privileged", false, "run privileged containers, as a real kubelet needs; whoever can create a Machine then has root on the engine's host")
+
+	flags.DurationVar(&o.tokenTTL, "token-ttl", 15*time.Minute, "life of a bootstrap token, which is extended until its Node joins")
+	flags.DurationVar(&o.joinTimeout, "join-timeout", 20*time.Minute, "time from a VM's creation until its Machine fails for want of a Node")
+	flags.DurationVar(&o.unhealthyTimeout, "unhealthy-timeout", 10*time.Minute, "how long a Machine of a set may be unhealthy before it is replaced")
+	flags.DurationVar(&o.settleTime, "settle-time", 3*time.Minute, "how long after a create that got no answer the VM may still appear; a deletion waits for that")
+	flags.DurationVar(&o.sweepPeriod, "sweep-period", 15*time.Minute, "time between lists of the providers' VMs")
+	flags.DurationVar(&o.orphanAge, "orphan-min-age", 30*time.Minute, "age below which a VM is never taken for an orphan")
+	flags.BoolVar(&o.deleteOrphans, "delete-orphans", false, "delete orphaned VMs, and do not only report them")
+	flags.BoolVar(&o.allowMassDelete, "allow-mass-delete", false, "let that go on when more than a quarter of the VMs are orphans")
+}
+
+func (o *options) validate(flags *pflag.FlagSet) error {
+	for _, flag := range []string{"join-timeout", "unhealthy-timeout", "settle-time", "sweep-period", "orphan-min-age"} {
+		if value, _ := flags.GetDuration(flag); value <= 0 {
+			return fmt.Errorf("--%s is %v: it must be positive", flag, value)
+		}
+	}
+	switch {
+	case o.tokenTTL < minTokenTTL:
+		return fmt.Errorf("--token-ttl is %v: use at least %v", o.tokenTTL, minTokenTTL)
+	case o.gce == gce.Options{} && o.docker.Host == "":
+		return errors.New("give --gce-endpoint and --gce-auth, or --docker-host: there is no default provider")
+	}
+	return nil
+}
+
+func (o *options) openProviders(ctx context.Context) (providers map[string]cloud.Provider, err error) {
+	providers = map[string]cloud.Provider{}
+	if o.gce != (gce.Options{}) {
+		providers[plan.GCE], err = gce.New(ctx, o.gce)
+	}
+	if err == nil && o.docker.Host != "" {
+		providers[plan.Docker], err = docker.New(o.docker)
+	}
+	return providers, err
+}

@@ -1,0 +1,218 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/switchyard-k8s/switchyard/internal/cloud"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/bootstrap"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
+)
+
+const (
+	verbCreate, verbDelete = "create", "delete"
+
+	reasonCreating     = "Creating"
+	reasonCreateFailed = "CreateFailed"
+)
+
+// provision returns nil once the VM exists, or if there is no Cluster to make it in.
+func (p *pass) provision(ctx context.Context) error {
+	if infrastructure := p.get(api.InfrastructureReady); infrastructure.Reason == reasonInvalid || infrastructure.Reason == reasonNameTaken {
+		return reconcile.Permanent(errors.New(infrastructure.Message))
+	}
+	if p.status.Operation != nil {
+		// The VM may be booting already.
+		if err := p.extendToken(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.paced(); err != nil {
+		return err
+	}
+	if operation := p.status.Operation; operation != nil && operation.Name != "" {
+		provider, ref, err := p.locate()
+		if err != nil {
+			return p.createFailed(err)
+		}
+		result, err := provider.Poll(ctx, ref.Location, operation.Name)
+		if err != nil {
+			return p.createFailed(err)
+		}
+		return p.created(ctx, result)
+	}
+	if p.cluster == nil {
+		if p.status.Instance != nil {
+			return reconcile.Permanent(errors.New(p.get(api.ClusterFound).Message))
+		}
+		return nil
+	}
+	return p.create(ctx)
+}
+
+func (p *pass) create(ctx context.Context) error {
+	instance, request, err := p.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	// An earlier call that got no answer may yet land, whatever this one is told.
+	unanswered := p.status.Operation != nil
+	p.status.Instance, p.status.Operation = instance, &api.Operation{Verb: verbCreate, RequestID: request.ID, StartedAt: metav1.Now()}
+	if p.get(api.InfrastructureReady).Reason != reasonCreateFailed {
+		p.set(api.InfrastructureReady, no, reasonCreating, "Creating VM "+instance.Name)
+	}
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	var result cloud.Operation
+	err = p.change(ctx, "create VM "+instance.Name, func() (err error) {
+		result, err = p.providers[instance.Provider].Create(ctx, request)
+		return err
+	})
+	switch refusal, refused := errors.AsType[*cloud.Refusal](err); {
+	case err == nil:
+		return p.created(ctx, result)
+	case refused && refusal.Kind == cloud.NameTaken:
+		return p.adopt(ctx)
+	case refused && !unanswered:
+		p.status.Operation = nil
+	}
+	if cloud.IsRefusal(err, cloud.Invalid) {
+		p.set(api.InfrastructureReady, no, reasonInvalid, err.Error())
+		return reconcile.Permanent(err)
+	}
+	return p.createFailed(err)
+}
+
+// prepare makes the token last, so that it is as fresh as it can be.
+func (p *pass) prepare(ctx context.Context) (instance *api.Instance, request cloud.Request, err error) {
+	m := p.machine
+	provider, request, err := p.buildable()
+	if err != nil {
+		p.set(api.InfrastructureReady, no, reasonNoProvider, err.Error())
+		return nil, request, reconcile.Permanent(err)
+	}
+	join := bootstrap.Join{Version: m.Spec.Version}
+	if join.Discovery, err = p.discovery(ctx, p.cluster); err != nil {
+		p.set(api.BootstrapConfigReady, no, reasonNoClusterInfo, err.Error())
+		return nil, request, err
+	}
+	if join.Token, err = p.ensureToken(ctx); err != nil {
+		p.set(api.BootstrapConfigReady, no, "TokenNotCreated", err.Error())
+		return nil, request, err
+	}
+	p.set(api.BootstrapConfigReady, yes, api.Ready, "")
+
+	if instance = p.status.Instance; instance == nil {
+		place := plan.PlaceOf(p.cluster, m.Spec.FailureDomain)
+		instance = &api.Instance{Provider: place.Provider, Project: place.Project, Zone: place.Zone, Name: plan.InstanceName(m), SpecHash: plan.SpecHash(m.Spec)}
+	}
+	_, request.Ref = plan.Locate(instance)
+	join.Identity, join.NodeName = provider.Describe(request.Ref), instance.Name
+	taints, keys := plan.Taints(m.Spec.InPlace)
+	// If this repeats a call, the VM may have the taints of either.
+	join.Taints, instance.Taints, instance.ProviderID = taints, union(instance.Taints, keys), join.ProviderID
+	request.ID, request.Labels = plan.RequestID(instance, verbCreate), plan.Labels(m, p.runtime.ClusterID())
+	request.UserData, err = join.UserData()
+	return instance, request, err
+}
+
+// buildable fails if the specs and our flags do not add up to a request.
+func (p *pass) buildable() (cloud.Provider, cloud.Request, error) {
+	request, err := plan.Request(p.machine.Spec, p.cluster)
+	if err != nil {
+		return nil, request, err
+	}
+	provider, err := p.provider(plan.PlaceOf(p.cluster, "").Provider)
+	return provider, request, err
+}
+
+// created acts on the state of the operation. A VM can show before the operation fails and takes it away.
+func (p *pass) created(ctx context.Context, result cloud.Operation) error {
+	switch {
+	case !result.Done:
+		p.status.Operation.Name = result.Name
+		return p.pollLater(p.status.Operation.StartedAt)
+	case result.Failure != nil && result.Failure.Kind != cloud.NameTaken:
+		p.endAttempt()
+		return p.createFailed(result.Failure)
+	}
+	return p.adopt(ctx)
+}
+
+func (p *pass) adopt(ctx context.Context) error {
+	vm, foreign, err := p.lookUp(ctx)
+	switch instance := p.status.Instance; {
+	case err != nil:
+		return p.createFailed(err)
+	case foreign:
+		err := fmt.Errorf("there is a VM %s without this Machine's labels, and it is left alone", instance.Name)
+		p.status.Operation = nil
+		p.set(api.InfrastructureReady, no, reasonNameTaken, err.Error())
+		return reconcile.Permanent(err)
+	case vm == nil:
+		p.endAttempt()
+		return p.createFailed(errors.New("the creation has ended, and there is no VM"))
+	case vm.Starting:
+		return p.pollLater(p.status.Operation.StartedAt)
+	default:
+		instance.ID, instance.ProvisionedAt, p.status.Operation, p.status.Addresses = vm.ID, new(metav1.Now()), nil, addressesOf(vm)
+		p.set(api.InfrastructureReady, yes, api.Ready, "")
+		p.pacer.forget(p.key)
+		return nil
+	}
+}
+
+// endAttempt makes the next call a new request.
+func (p *pass) endAttempt() {
+	p.status.Operation = nil
+	p.status.Instance.Attempt++
+}
+
+func (p *pass) createFailed(err error) error {
+	p.set(api.InfrastructureReady, no, reasonCreateFailed, err.Error())
+	return p.backOff(err)
+}
+
+func (p *pass) locate() (cloud.Provider, cloud.Ref, error) {
+	place, ref := plan.Locate(p.status.Instance)
+	provider, err := p.provider(place.Provider)
+	return provider, ref, err
+}
+
+// lookUp returns the Machine's VM, or nil. foreign says that another has its name.
+func (p *pass) lookUp(ctx context.Context) (vm *cloud.Instance, foreign bool, err error) {
+	provider, ref, err := p.locate()
+	if err == nil {
+		vm, err = provider.Get(ctx, ref)
+	}
+	switch {
+	case err != nil:
+		return nil, false, fmt.Errorf("look up VM %s: %w", ref.Name, err)
+	// The ID proves a VM ours even if someone has edited its labels.
+	case vm != nil && vm.Labels[plan.LabelMachine] != string(p.machine.UID) && vm.ID != p.status.Instance.ID:
+		return nil, true, nil
+	}
+	return vm, false, nil
+}
+
+func addressesOf(vm *cloud.Instance) (addresses []corev1.NodeAddress) {
+	for _, ip := range vm.InternalIPs {
+		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip})
+	}
+	for _, ip := range vm.ExternalIPs {
+		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: ip})
+	}
+	return addresses
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

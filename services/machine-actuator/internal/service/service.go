@@ -1,0 +1,182 @@
+// Package service is machine-actuator as a Switchyard service.
+//
+// An event is only a key. Each reconcile reads the live object, takes the steps
+// that need no waiting, and saves them on the condition that nothing changed.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/cloud"
+	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
+)
+
+const (
+	clusters event.Resource = "clusters.switchyard.dev"
+	machines event.Resource = "machines.switchyard.dev"
+	sets     event.Resource = "machinesets.switchyard.dev"
+
+	// conflictPause is the wait before reading again what someone else has just changed.
+	conflictPause = 50 * time.Millisecond
+)
+
+// errDryRun ends a reconcile at its first change, since each step rests on the one before.
+var errDryRun = errors.New("dry run")
+
+type actuator struct {
+	options
+	runtime   *reconcile.Runtime
+	core      corev1client.CoreV1Interface
+	events    record.EventRecorder
+	providers map[string]cloud.Provider
+
+	clusters store[api.Cluster]
+	machines store[api.Machine]
+	sets     store[api.MachineSet]
+
+	clusterView *reconcile.View[clusterSummary]
+	machineView *reconcile.View[machineSummary]
+	nodesByID   *reconcile.Index[nodeSummary]
+
+	pacer     pacer
+	inventory inventory
+	orphans   orphans
+}
+
+// The views say whom to wake and where to look. Decisions rest on live reads.
+type (
+	clusterSummary struct {
+		Spec api.ClusterSpec `json:"spec"`
+	}
+	machineSummary struct {
+		Metadata struct {
+			Namespace string                  `json:"namespace"`
+			Owners    []metav1.OwnerReference `json:"ownerReferences"`
+		} `json:"metadata"`
+		Spec struct {
+			ProviderID string `json:"providerID"`
+		} `json:"spec"`
+		Status struct {
+			Instance *api.Instance `json:"instance"`
+		} `json:"status"`
+	}
+	nodeSummary struct {
+		Spec struct {
+			ProviderID string `json:"providerID"`
+		} `json:"spec"`
+	}
+)
+
+// New returns machine-actuator.
+func New() command.Service {
+	a := &actuator{}
+	return command.Service{
+		Program: process.Program{
+			Name: "machine-actuator", Summary: "Turns Machine objects into VMs that join the cluster, and removes them again.",
+			Flags: a.addFlags, Configure: a.validate,
+		},
+		Setup: a.setup,
+	}
+}
+
+func (a *actuator) setup(ctx context.Context, e *engine.Engine) (command.Reconcile, error) {
+	a.runtime = (*reconcile.Runtime)(e)
+	providers, err := a.openProviders(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config, err := a.runtime.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	if a.core, err = corev1client.NewForConfig(config); err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	a.providers = a.instrument(providers)
+	a.events = kube.NewRecorder(a.core, "switchyard-machine-actuator", a.runtime.DryRun())
+	a.clusters, a.machines, a.sets = store[api.Cluster]{a, clusters}, store[api.Machine]{a, machines}, store[api.MachineSet]{a, sets}
+	for _, resource := range []event.Resource{clusters, machines, sets} {
+		reconcile.Watch[struct{}](a.runtime, resource)
+	}
+	a.declareViews()
+	a.runtime.Sweep(reconcile.Sweep{List: a.takeInventory, Period: a.sweepPeriod})
+	return a.reconcile, nil
+}
+
+func (a *actuator) declareViews() {
+	a.clusterView = reconcile.NewView[clusterSummary](a.runtime, clusters, nil).WakeAll()
+	a.machineView = reconcile.NewView(a.runtime, machines, func(m *machineSummary) []reconcile.Key {
+		if set := setOf(m.Metadata.Owners); set != nil {
+			return []reconcile.Key{{Resource: sets, Namespace: m.Metadata.Namespace, Name: set.Name}}
+		}
+		return nil
+	})
+	machinesByID := a.machineView.Index(func(m *machineSummary) []string {
+		if m.Status.Instance != nil {
+			return []string{m.Status.Instance.ProviderID}
+		}
+		return nonEmpty(m.Spec.ProviderID)
+	})
+	a.nodesByID = reconcile.NewView(a.runtime, "nodes", func(node *nodeSummary) (keys []reconcile.Key) {
+		found, _ := machinesByID.Find(node.Spec.ProviderID) // What is in a view has decoded before.
+		for _, m := range found {
+			keys = append(keys, m.Key)
+		}
+		return keys
+	}).Index(func(node *nodeSummary) []string { return nonEmpty(node.Spec.ProviderID) })
+}
+
+func nonEmpty(term string) []string {
+	if term == "" {
+		return nil
+	}
+	return []string{term}
+}
+
+func (a *actuator) reconcile(ctx context.Context, key reconcile.Key) (err error) {
+	switch key.Resource {
+	case machines:
+		err = a.syncMachine(ctx, key)
+	case sets:
+		err = a.syncSet(ctx, key)
+	case clusters:
+		err = a.syncCluster(ctx, key)
+	default:
+		err = a.syncOrphans(ctx)
+	}
+	switch {
+	case errors.Is(err, errDryRun):
+		return nil
+	case apierrors.IsConflict(err):
+		return reconcile.After(conflictPause)
+	}
+	return err
+}
+
+// change makes a change outside the object's own status, and logs it.
+func (a *actuator) change(ctx context.Context, what string, do func() error) error {
+	if a.runtime.DryRun() {
+		reconcile.Logger(ctx).Info("Would change", zap.String("action", what))
+		return errDryRun
+	}
+	if err := do(); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	reconcile.Logger(ctx).Info("Changed", zap.String("action", what))
+	return nil
+}

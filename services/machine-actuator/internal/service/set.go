@@ -1,0 +1,162 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
+)
+
+const kindSet = "MachineSet"
+
+// setOf returns nil for a standalone Machine.
+func setOf(owners []metav1.OwnerReference) *metav1.OwnerReference {
+	owner := metav1.GetControllerOf(&metav1.ObjectMeta{OwnerReferences: owners})
+	if owner == nil || owner.Kind != kindSet || owner.APIVersion != api.GroupVersion {
+		return nil
+	}
+	return owner
+}
+
+func (a *actuator) syncSet(ctx context.Context, key reconcile.Key) error {
+	set, err := a.sets.get(ctx, key.Namespace, key.Name)
+	if set == nil || set.DeletionTimestamp != nil {
+		return err // The garbage collector deletes its Machines.
+	}
+	status, c := &set.Status, conditions{&set.Status.Observed}
+	before := *status
+	before.Conditions = slices.Clone(status.Conditions)
+	cluster, err := a.findCluster(ctx, set.Namespace, cmp.Or(string(set.Spec.ClusterName), string(set.Spec.Template.Spec.ClusterName), status.ClusterName), c)
+	if err != nil {
+		return err
+	}
+	status.Selector = api.LabelSet + "=" + set.Name
+	members, err := a.machines.list(ctx, set.Namespace, status.Selector)
+	if err != nil {
+		return err
+	}
+	members = slices.DeleteFunc(members, func(m *api.Machine) bool { return !metav1.IsControlledBy(m, set) })
+
+	changes := plan.Set(set, members, a.unhealthyTimeout, time.Now())
+	if cluster != nil {
+		status.ClusterName = cluster.Name
+	} else {
+		// With nowhere to make a successor, only a smaller count is a reason to delete.
+		changes = plan.Changes{Delete: plan.Excess(set, members)}
+	}
+	if c.get(api.Paused).Status != yes {
+		err = a.applyToSet(ctx, set, members, changes)
+	}
+	summarizeSet(set, members, changes, err)
+	if !reflect.DeepEqual(before, *status) {
+		err = cmp.Or(a.sets.updateStatus(ctx, set), err)
+	}
+	if err == nil && changes.Recheck > 0 {
+		return reconcile.After(changes.Recheck)
+	}
+	return err
+}
+
+func (a *actuator) applyToSet(ctx context.Context, set *api.MachineSet, members []*api.Machine, changes plan.Changes) error {
+	for _, m := range changes.Delete {
+		if err := a.change(ctx, "delete Machine "+m.Name, func() error { return a.machines.delete(ctx, m) }); err != nil {
+			return err
+		}
+		if m == changes.Remedy {
+			a.events.Event(referenceTo(set, kindSet), corev1.EventTypeWarning, "ReplacingUnhealthy", "Deleted the unhealthy Machine "+m.Name)
+		}
+	}
+	problem := a.grow(ctx, set, members, changes.Create)
+	for _, m := range members {
+		if next := withTemplate(set, m); m.DeletionTimestamp == nil && !slices.Contains(changes.Delete, m) && !equality.Semantic.DeepEqual(next, m) {
+			problem = cmp.Or(problem, a.change(ctx, "update Machine "+m.Name, func() error { return a.machines.update(ctx, next) }))
+		}
+	}
+	return problem
+}
+
+// grow takes the lowest free numbers, so that two reconciles that overlap collide and create none too many.
+func (a *actuator) grow(ctx context.Context, set *api.MachineSet, members []*api.Machine, count int) error {
+	taken := map[string]bool{}
+	for _, m := range members {
+		taken[m.Name] = true
+	}
+	for number := 0; count > 0; number++ {
+		m := &api.Machine{TypeMeta: metav1.TypeMeta{APIVersion: api.GroupVersion, Kind: "Machine"}, Spec: set.Spec.Template.Spec}
+		if m.Namespace, m.Name = set.Namespace, fmt.Sprint(set.Name, "-", number); taken[m.Name] {
+			continue
+		}
+		m.Spec.ClusterName = api.ObjectName(set.Status.ClusterName)
+		m.OwnerReferences = []metav1.OwnerReference{{APIVersion: api.GroupVersion, Kind: kindSet, Name: set.Name, UID: set.UID, Controller: new(true), BlockOwnerDeletion: new(true)}}
+		err := a.change(ctx, "create Machine "+m.Name, func() error { return a.machines.create(ctx, withTemplate(set, m)) })
+		if !apierrors.IsAlreadyExists(err) {
+			if count--; err != nil {
+				return err
+			}
+			continue
+		}
+		switch other, err := a.machines.get(ctx, m.Namespace, m.Name); {
+		case err != nil:
+			return err
+		case other == nil || (metav1.IsControlledBy(other, set) && other.Labels[api.LabelSet] == set.Name):
+			return reconcile.After(conflictPause) // Our list is out of date.
+		}
+	}
+	return nil
+}
+
+// withTemplate returns a copy with those parts of the template that take no new VM.
+func withTemplate(set *api.MachineSet, m *api.Machine) *api.Machine {
+	next, template := *m, set.Spec.Template
+	next.Spec.InPlace, next.Labels, next.Annotations = template.Spec.InPlace, maps.Collect(maps.All(m.Labels)), maps.Collect(maps.All(m.Annotations))
+	for key, value := range template.Metadata.Labels {
+		next.Labels[key] = string(value)
+	}
+	next.Labels[api.LabelSet] = set.Name
+	maps.Copy(next.Annotations, template.Metadata.Annotations)
+	return &next
+}
+
+func summarizeSet(set *api.MachineSet, members []*api.Machine, changes plan.Changes, err error) {
+	status, c := &set.Status, conditions{&set.Status.Observed}
+	status.Replicas, status.ReadyReplicas, status.UpToDateReplicas = int32(len(members)), 0, 0
+	for _, m := range members {
+		if plan.IsReady(m) {
+			status.ReadyReplicas++
+		}
+		if plan.IsCurrent(set, m) && m.DeletionTimestamp == nil {
+			status.UpToDateReplicas++
+		}
+	}
+	counts := fmt.Sprintf("%d wanted; of %d, %d are ready and %d up to date", set.Spec.Replicas, status.Replicas, status.ReadyReplicas, status.UpToDateReplicas)
+	var refusal apierrors.APIStatus
+	switch want, cluster := set.Spec.Replicas, c.get(api.ClusterFound); {
+	case status.Replicas == want && status.ReadyReplicas == want && status.UpToDateReplicas == want:
+		c.set(api.Ready, yes, api.Ready, "")
+	case cluster.Status == no:
+		c.set(api.Ready, no, cluster.Reason, cluster.Message)
+	case errors.As(err, &refusal) && !apierrors.IsConflict(err):
+		c.set(api.Ready, no, "ChangeRefused", err.Error())
+	default:
+		c.set(api.Ready, no, "Progressing", counts)
+	}
+	if changes.Held != nil {
+		c.set(api.Remediating, no, changes.Held.Reason, changes.Held.Message)
+	} else {
+		c.remove(api.Remediating)
+	}
+	c.stamp(set.Generation)
+}
