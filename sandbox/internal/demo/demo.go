@@ -27,6 +27,7 @@ var scenes = []struct {
 	{"A ConfigMap is archived in git, deleted by mistake, and restored", archiveAndRestore},
 	{"Calico's etcd follows a Node's labels, and its deletion", followNodeInCalico},
 	{"A Service and an Ingress get addresses on the simulated Avi Controller", routeThroughAvi},
+	{"A MachineSet's VMs on the simulated GCE join as Nodes, and one leaves again", scaleMachines},
 }
 
 // stage is what a scene works with.

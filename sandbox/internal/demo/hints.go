@@ -14,6 +14,10 @@ Ask the simulated Avi Controller which servers get a request:
   kubectl get service,ingress web
   curl --cacert "$CTRL_CA_FILE" "https://$CTRL_IPADDRESS/sim/route?address=ADDRESS&port=80&host=shop.example.com"
 
+Add workers on the simulated GCE:
+  kubectl scale machineset workers --replicas 5
+  kubectl get machines --watch
+
 Look at the bus with the NATS CLI (go install github.com/nats-io/natscli/nats@v0.5.0):
   nats stream info EVENTS
   nats sub 'k8s.core.nodes.>'

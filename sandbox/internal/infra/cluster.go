@@ -26,6 +26,8 @@ type ClusterOptions struct {
 	// is faster, but nothing collects garbage, finishes deleting a namespace,
 	// fills aggregated roles or writes EndpointSlices.
 	ControllerManager bool
+	// CRDs installs the project's.
+	CRDs bool
 	// APIServerArgs are passed to kube-apiserver after the sandbox's own.
 	APIServerArgs []string
 }
@@ -109,6 +111,12 @@ func (c *Cluster) start(ctx context.Context, opts ClusterOptions) error {
 	}
 	if err := c.startAPIServer(ctx, layout, opts); err != nil {
 		return err
+	}
+	// The garbage collector would take up to 30 s to notice CRDs that come after it.
+	if opts.CRDs {
+		if err := c.InstallCRDs(ctx); err != nil {
+			return err
+		}
 	}
 	if !opts.ControllerManager {
 		return nil

@@ -136,14 +136,11 @@ func (in *Infra) start(ctx context.Context, progress *log.Logger) error {
 		})
 	}
 	startPart("Kubernetes", func() (err error) {
-		in.Cluster, err = StartCluster(ctx, ClusterOptions{Dir: dir, BinDir: binDir, ControllerManager: true})
+		in.Cluster, err = StartCluster(ctx, ClusterOptions{Dir: dir, BinDir: binDir, ControllerManager: true, CRDs: true})
 		if err != nil {
 			return err
 		}
-		if err := in.Cluster.AllowJoins(ctx); err != nil {
-			return err
-		}
-		return in.Cluster.InstallCRDs(ctx)
+		return in.Cluster.AllowJoins(ctx)
 	})
 	startPart("NATS", func() (err error) {
 		in.Broker, err = StartBroker(ctx, BrokerOptions{Dir: dir, BinDir: binDir})

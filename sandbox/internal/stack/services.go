@@ -23,6 +23,7 @@ var services = []entry{
 	{program: "annotator", samples: []string{"nodes.yaml"}},
 	{program: "calico-sync", args: fixed("--create-nodes")},
 	{program: "avi-sync", samples: []string{"web.yaml"}},
+	{program: "machine-actuator", samples: []string{"machines.yaml"}},
 	{program: "archiver", args: archiverArgs},
 }
 

@@ -52,12 +52,10 @@ func unhealthySince(m *api.Machine) time.Time {
 // Set compares a set with all of its Machines.
 func Set(set *api.MachineSet, machines []*api.Machine, unhealthyTimeout time.Duration, now time.Time) (changes Changes) {
 	var current, old []*api.Machine
-	rolling := false
 	for _, m := range slices.SortedFunc(slices.Values(machines), deletionOrder(set)) {
-		isCurrent := IsCurrent(set, m)
-		switch rolling = rolling || !isCurrent; {
+		switch {
 		case m.DeletionTimestamp != nil:
-		case isCurrent:
+		case IsCurrent(set, m):
 			current = append(current, m)
 		default:
 			old = append(old, m)
@@ -65,9 +63,7 @@ func Set(set *api.MachineSet, machines []*api.Machine, unhealthyTimeout time.Dur
 	}
 	replicas := int(set.Spec.Replicas)
 	surge, unavailable := limits(set)
-	if changes.Create = max(replicas-len(current), 0); rolling {
-		changes.Create = max(min(changes.Create, replicas+surge-len(machines)), 0)
-	}
+	changes.Create = max(min(replicas-len(current), replicas+surge-len(machines)), 0)
 	excess := max(len(current)-replicas, 0)
 	changes.Delete, current = slices.Clone(current[:excess]), current[excess:]
 

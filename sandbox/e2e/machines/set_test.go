@@ -1,0 +1,130 @@
+package machines_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/gcesim"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
+)
+
+// fleet runs replicas with only the permissions that the manual lists.
+func (s *site) fleet(size int, args ...string) (replicas []*Replica) {
+	rule := func(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs}
+	}
+	kubeconfig := s.Grant("machine-actuator",
+		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces", "configmaps"}, ResourceNames: []string{"kube-system", "cluster-info"}, Verbs: []string{"get"}},
+		rule("switchyard.dev", []string{"clusters", "machines", "machinesets"}, "get", "list"),
+		rule("switchyard.dev", []string{"clusters/status", "machines/status", "machinesets/status", "machinesets/finalizers"}, "update"),
+		rule("switchyard.dev", []string{"machines"}, "create", "update", "patch", "delete"),
+		rule("", []string{"nodes"}, "get", "patch", "delete"), rule("", []string{"pods"}, "list"), rule("", []string{"pods/eviction"}, "create"),
+		rule("", []string{"secrets"}, "get", "create", "update", "delete"), rule("", []string{"events"}, "create", "patch"),
+	)
+	broker := StartBroker(s.t, 1, "")
+	broker.AwaitSynced(On(s.t, s.Cluster, broker).Start("watcher", "--resources=nodes,switchyard"))
+	for range size {
+		replicas = append(replicas, Run(s.t, "machine-actuator", slices.Concat(s.gce.Env(), broker.Env("machine-actuator"), []string{"KUBECONFIG=" + kubeconfig}), args...))
+	}
+	AwaitEvenShares(s.t, replicas...)
+	return replicas
+}
+
+func (s *site) awaitSet(name string) { s.await("MachineSet", name, "Ready", "Ready", "") }
+
+func TestSetRollsWithinItsLimitsWhileAReplicaDies(t *testing.T) {
+	s := newSite(t)
+	replicas := s.fleet(3)
+	s.put("Machine", "set-1", "role: control-plane, version: v1.37.2") // The set must go around this name.
+	const size = 4
+	put := func(surge, unavailable, spec string) {
+		s.put("MachineSet", "set", fmt.Sprintf("replicas: %d, rollout: {strategy: {rollingUpdate: {maxSurge: %s, maxUnavailable: %s}}}, template: {spec: {%s}}", size, surge, unavailable, spec))
+	}
+	put("1", "0", worker)
+	s.awaitSet("set")
+	s.remove("Machine", "set-1")
+
+	put("1", "0", worker+", nodeLabels: {in: place}")
+	for _, node := range s.nodes() {
+		s.awaitNode(node.Name, "in=place")
+	}
+	Must(t, Equal("VMs made", len(s.gce.Created()), size))
+
+	for i, roll := range []struct {
+		surge, unavailable string
+		most, fewest       int
+	}{{"1", "0", size + 1, size}, {"0", "50%", size, size - 2}} {
+		history := s.history()
+		put(roll.surge, roll.unavailable, fmt.Sprintf("version: v1.38.%d, %s", i, small))
+		s.awaitCalls("delete", 1)
+		replicas[i].Kill()
+		s.awaitSet("set")
+		most, fewest := 0, size
+		for _, state := range history() {
+			most, fewest = max(most, len(state)), min(fewest, count(state, isAvailable))
+		}
+		Must(t, Equal("most Machines, and fewest available", [2]int{most, fewest}, [2]int{roll.most, roll.fewest}))
+		Must(t, Equal("VMs made", len(s.gce.Created()), size*(i+2)))
+		s.expect("4 Machines, 4 VMs, 4 Nodes, 0 tokens")
+	}
+}
+
+func TestUnhealthyMachinesAreReplacedOneAtATimeAndNotWhenManyAre(t *testing.T) {
+	s := newSite(t)
+	replica := s.run()
+	s.put("MachineSet", "set", "replicas: 5, template: {spec: {"+worker+"}}")
+	s.awaitSet("set")
+	nodes := s.nodes()
+	s.setNodeReady(nodes[0].Name, corev1.ConditionFalse)
+	s.await("MachineSet", "set", "Remediating", "WaitingForRecovery", "10m")
+	s.setNodeReady(nodes[1].Name, corev1.ConditionUnknown)
+	s.setNodeReady(nodes[2].Name, corev1.ConditionFalse)
+	s.await("MachineSet", "set", "Remediating", "TooManyUnhealthy", "3 of 5")
+	replica.Terminate()
+
+	history := s.history()
+	s.run("--unhealthy-timeout=1ms", oftenSwept)
+	s.awaitCalls("list", 2)
+	Must(t, Equal("VMs made", len(s.gce.Created()), 5))
+	s.setNodeReady(nodes[2].Name, corev1.ConditionTrue)
+	s.awaitSet("set")
+	for _, state := range history() {
+		Must(t, Equal("at most one is going", count(state, func(m object) bool { return m.DeletionTimestamp != nil }) <= 1, true))
+	}
+	Must(t, Equal("VMs made", len(s.gce.Created()), 7))
+}
+
+// BenchmarkScale takes a set from 0 to 200 Machines and back.
+func BenchmarkScale(b *testing.B) {
+	for _, size := range []int{1, 3} {
+		b.Run(fmt.Sprint("replicas-", size), func(b *testing.B) {
+			for b.Loop() {
+				s := newSite(b)
+				s.gce = startGCE(b, gcesim.Options{})
+				s.put("MachineSet", "set", "replicas: 0, template: {spec: {"+worker+"}}")
+				s.fleet(size)
+				for _, phase := range []struct {
+					name     string
+					replicas int
+				}{{"up", 200}, {"down", 0}} {
+					s.gce.ResetRequests()
+					began := time.Now()
+					s.scale("set", phase.replicas)
+					s.awaitSet("set")
+					b.ReportMetric(time.Since(began).Seconds(), phase.name+"-s")
+					for _, verb := range []string{"insert", "delete", "get", "poll"} {
+						b.ReportMetric(float64(len(s.calls(verb))), phase.name+"-"+verb)
+					}
+				}
+				s.expect(nothing)
+				Must(b, Equal("VMs made", len(s.gce.Created()), 200))
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}

@@ -1,0 +1,63 @@
+package bootstrap_test
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/bootstrap"
+)
+
+func clusterInfo(server, authorities string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Config, clusters: [{name: '', cluster: {server: %q, certificate-authority-data: %q}}]}", server, base64.StdEncoding.EncodeToString([]byte(authorities)))
+}
+
+func TestEachAuthoritysPublicKeyIsPinned(t *testing.T) {
+	bundle, _, err := cert.GenerateSelfSignedCertKey("test", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	certificates, _ := cert.ParseCertsPEM(bundle)
+	var want []string
+	for _, certificate := range certificates {
+		key, _ := x509.MarshalPKIXPublicKey(certificate.PublicKey)
+		want = append(want, fmt.Sprintf("sha256:%x", sha256.Sum256(key)))
+	}
+	for server, endpoint := range map[string]string{"https://api.test": "api.test:443", "https://[fd00::1]:6443/": "[fd00::1]:6443"} {
+		got, err := bootstrap.ParseClusterInfo(clusterInfo(server, "\ufeff"+strings.ReplaceAll(string(bundle), "\n", "\r\n")))
+		if err != nil || got.Endpoint != endpoint || len(want) != 2 || !slices.Equal(got.Pins, want) {
+			t.Errorf("got %v (%v), want %s and %v", got, err, endpoint, want)
+		}
+	}
+	// With no pin, kubeadm would have to trust whoever answers.
+	for _, bad := range []string{"", clusterInfo("https://api.test", ""), clusterInfo("", string(bundle))} {
+		if got, err := bootstrap.ParseClusterInfo(bad); err == nil {
+			t.Errorf("%.80q gave %v", bad, got)
+		}
+	}
+}
+
+func TestTokenIsRandomWellFormedAndNeverPrinted(t *testing.T) {
+	seen, form := map[string]bool{}, regexp.MustCompile(`token: ([a-z0-9]{6}\.[a-z0-9]{16})\n`)
+	for range 100 {
+		join := bootstrap.Join{Version: "v1.37.2", Token: bootstrap.NewToken(&metav1.ObjectMeta{UID: "uid"}, 0, time.Now())}
+		userData, err := join.UserData()
+		if err != nil {
+			t.Fatal(err)
+		}
+		match := form.FindStringSubmatch(userData.Files[0].Content)
+		if match == nil || seen[match[1]] || strings.Contains(fmt.Sprintf("%v %+v %v", join, userData, userData.Commands), match[1][7:]) {
+			t.Fatalf("the token is malformed, repeated or printed: %v", match)
+		}
+		seen[match[1]] = true
+	}
+}
