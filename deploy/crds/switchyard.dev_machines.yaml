@@ -337,8 +337,6 @@ spec:
                 description: Deletion is set while the VM is taken down, whether to
                   delete or to replace it.
                 properties:
-                  drained:
-                    type: boolean
                   nodeDrainStartTime:
                     format: date-time
                     type: string

@@ -11,6 +11,8 @@ import (
 //
 // An error that is no [Refusal] leaves open whether the call took effect.
 type Provider interface {
+	// Pin completes a location, so that it can never mean another place. The other methods take its result.
+	Pin(ctx context.Context, location Location) (Location, error)
 	// Describe says, without any call, how an instance must join.
 	Describe(ref Ref) Identity
 	// Create may be repeated with the same request, and then makes no second instance.
@@ -25,7 +27,7 @@ type Provider interface {
 	List(ctx context.Context, location Location, label, value string) ([]*Instance, error)
 }
 
-// Location is empty for a provider that has only one.
+// Location is where instances are. With Docker, the project is the engine's ID.
 type Location struct {
 	Project, Zone string
 }

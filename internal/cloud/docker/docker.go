@@ -38,6 +38,16 @@ func New(options Options) (*Provider, error) {
 	return &Provider{engine: engine, privileged: options.Privileged}, nil
 }
 
+// Pin names the engine, and fails if the location names another. One address
+// can lead to several, and what one lacks must not be taken for gone.
+func (p *Provider) Pin(ctx context.Context, location cloud.Location) (cloud.Location, error) {
+	result, err := p.engine.Info(ctx, client.InfoOptions{})
+	if err == nil && location.Project != "" && location.Project != result.Info.ID {
+		err = fmt.Errorf("--docker-host is the engine %s, and not %s", result.Info.ID, location.Project)
+	}
+	return cloud.Location{Project: result.Info.ID}, err
+}
+
 // Describe tells the kubelet that it shares its kernel, swap and disk with the host.
 func (*Provider) Describe(ref cloud.Ref) cloud.Identity {
 	return cloud.Identity{
@@ -50,8 +60,11 @@ func (*Provider) Describe(ref cloud.Ref) cloud.Identity {
 	}
 }
 
-// Create takes three calls. A repetition finishes what an earlier one began.
+// Create takes several calls. A repetition finishes what an earlier one began.
 func (p *Provider) Create(ctx context.Context, r cloud.Request) (cloud.Operation, error) {
+	if _, err := p.Pin(ctx, r.Location); err != nil {
+		return cloud.Operation{}, err
+	}
 	created, err := p.engine.ContainerCreate(ctx, p.containerFor(r))
 	id := created.ID
 	switch {
@@ -64,7 +77,10 @@ func (p *Provider) Create(ctx context.Context, r cloud.Request) (cloud.Operation
 		if err != nil {
 			return cloud.Operation{}, err
 		}
-		if existing == nil || !existing.Starting || !existing.HasLabels(r.Labels) {
+		if existing == nil { // The engine reserves the name first.
+			return cloud.Operation{}, fmt.Errorf("container %s is still being created", r.Name)
+		}
+		if !existing.Starting || !existing.HasLabels(r.Labels) {
 			return cloud.Operation{}, &cloud.Refusal{Code: "Conflict", Message: "there is a container " + r.Name, Kind: cloud.NameTaken}
 		}
 		id = existing.ID
@@ -100,6 +116,9 @@ func (p *Provider) containerFor(r cloud.Request) client.ContainerCreateOptions {
 
 // Get counts a stopped container too.
 func (p *Provider) Get(ctx context.Context, ref cloud.Ref) (*cloud.Instance, error) {
+	if _, err := p.Pin(ctx, ref.Location); err != nil {
+		return nil, err
+	}
 	result, err := p.engine.ContainerInspect(ctx, ref.Name, client.ContainerInspectOptions{})
 	switch found := result.Container; {
 	case errdefs.IsNotFound(err):
@@ -110,7 +129,7 @@ func (p *Provider) Get(ctx context.Context, ref cloud.Ref) (*cloud.Instance, err
 		return nil, nil
 	default:
 		created, err := time.Parse(time.RFC3339Nano, found.Created)
-		return instanceOf(found.ID, found.Name, found.Config.Labels, created, found.State.Status, found.NetworkSettings.Networks), err
+		return instanceOf(ref.Location, found.ID, found.Name, found.Config.Labels, created, found.State.Status, found.NetworkSettings.Networks), err
 	}
 }
 
@@ -129,19 +148,22 @@ func (*Provider) Poll(context.Context, cloud.Location, string) (cloud.Operation,
 }
 
 // List includes stopped containers.
-func (p *Provider) List(ctx context.Context, _ cloud.Location, label, value string) (instances []*cloud.Instance, _ error) {
+func (p *Provider) List(ctx context.Context, location cloud.Location, label, value string) (instances []*cloud.Instance, _ error) {
+	if _, err := p.Pin(ctx, location); err != nil {
+		return nil, err
+	}
 	result, err := p.engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", label+"="+value)})
 	for _, found := range result.Items {
 		if len(found.Names) > 0 && found.NetworkSettings != nil {
-			instances = append(instances, instanceOf(found.ID, found.Names[0], found.Labels, time.Unix(found.Created, 0), found.State, found.NetworkSettings.Networks))
+			instances = append(instances, instanceOf(location, found.ID, found.Names[0], found.Labels, time.Unix(found.Created, 0), found.State, found.NetworkSettings.Networks))
 		}
 	}
 	return instances, err
 }
 
-func instanceOf(id, name string, labels map[string]string, created time.Time, state container.ContainerState, networks map[string]*network.EndpointSettings) *cloud.Instance {
+func instanceOf(location cloud.Location, id, name string, labels map[string]string, created time.Time, state container.ContainerState, networks map[string]*network.EndpointSettings) *cloud.Instance {
 	instance := &cloud.Instance{
-		Ref: cloud.Ref{Name: strings.TrimPrefix(name, "/")}, ID: id, Labels: labels, Created: created,
+		Ref: cloud.Ref{Location: location, Name: strings.TrimPrefix(name, "/")}, ID: id, Labels: labels, Created: created,
 		State: string(state), Starting: state == container.StateCreated,
 	}
 	for _, endpoint := range networks {

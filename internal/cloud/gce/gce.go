@@ -17,6 +17,11 @@ const pageSize = 500
 // Provider is a [cloud.Provider].
 type Provider struct{ service *compute.Service }
 
+// Pin has nothing to add: a project and a zone mean the same to everyone.
+func (*Provider) Pin(_ context.Context, location cloud.Location) (cloud.Location, error) {
+	return location, nil
+}
+
 // Describe gives the provider ID in the form that Google's cloud controller expects.
 func (*Provider) Describe(ref cloud.Ref) cloud.Identity {
 	return cloud.Identity{ProviderID: fmt.Sprintf("gce://%s/%s/%s", ref.Project, ref.Zone, ref.Name)}

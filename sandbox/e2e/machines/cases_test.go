@@ -49,10 +49,16 @@ func TestCase2DeleteDuringACreateWaitsForIt(t *testing.T) {
 	// With no answer there is no operation to wait for, only time.
 	for _, unanswered := range []bool{false, true} {
 		hold, open := gate(t)
-		s.fault("insert", gcesim.Fault{Hold: hold, Hidden: true, DropReply: unanswered})
+		accepted := make(chan struct{})
+		deleted, answer := gate(t)
+		s.fault("insert", gcesim.Fault{Hold: hold, Hidden: true, DropReply: unanswered, After: func() {
+			close(accepted)
+			<-deleted
+		}})
 		s.put("Machine", "m", worker)
-		Eventually(t, func() error { return Equal("VMs", len(s.gce.Instances()), 1) })
+		<-accepted
 		s.remove("Machine", "m")
+		answer()
 		s.awaitMachine("m", "Deleting", "WaitingForCreate")
 		replica.Kill()
 		Must(t, replica.Restart())

@@ -115,7 +115,6 @@ type object struct {
 		Instance   struct{ Name string }
 		Operation  struct{ Verb, Name string }
 		NodeRef    struct{ Name, UID string }
-		Deletion   struct{ Drained bool }
 		Addresses  []corev1.NodeAddress
 
 		ReadyReplicas, UpToDateReplicas, Replicas int

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/switchyard-k8s/switchyard/internal/cloud"
@@ -103,10 +104,22 @@ func TestDrainWaitsForABudgetAndThenForVolumes(t *testing.T) {
 	replica := s.run()
 	s.put("Machine", "m", worker)
 	node := s.awaitRunning("m").Status.NodeRef.Name
-	s.Apply("{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: default, name: agent}, spec: {selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: c, image: c}]}}}}")
+	s.Apply(fmt.Sprintf("{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: default, name: agent}, spec: {selector: {matchLabels: {app: agent}}, "+
+		"template: {metadata: {labels: {app: agent}}, spec: {nodeName: %s, containers: [{name: c, image: c}]}}}}", node))
+	agents := func() []corev1.Pod {
+		pods, err := s.Client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app=agent"})
+		Must(t, err)
+		return pods.Items
+	}
+	Eventually(t, func() error { return Equal("the DaemonSet's Pods", len(agents()), 1) })
+	agent := agents()[0].UID
 	s.pod("guarded", node, "")
 	s.pod("free", node, "")
 	s.pod("static", node, "annotations: {kubernetes.io/config.mirror: x}")
+	s.pod("everywhere", node, "")
+	_, err := s.Client.CoreV1().Pods("default").Patch(t.Context(), "everywhere", types.MergePatchType, []byte(`{"metadata": {"labels": {"switchyard.dev/drain": "skip"}}}`), metav1.PatchOptions{})
+	Must(t, err)
+	s.budget("everywhere", 1)
 	s.budget("guarded", 1)
 	s.patchNode(node, `{"status": {"volumesAttached": [{"name": "disk", "devicePath": ""}]}}`, "status")
 
@@ -118,8 +131,9 @@ func TestDrainWaitsForABudgetAndThenForVolumes(t *testing.T) {
 	Must(t, Equal("cordoned", s.node(node).Spec.Unschedulable, true))
 	s.budget("guarded", 0)
 	s.awaitMachine("m", "Deleting", "WaitingForVolumeDetach")
+	Must(t, Equal("the DaemonSet's Pod", agents()[0].UID, agent))
 	Must(t, Equal("deletes so far", len(s.calls("delete")), 0))
-	_, err := s.Client.CoreV1().Pods("default").Get(t.Context(), "static", metav1.GetOptions{})
+	_, err = s.Client.CoreV1().Pods("default").Get(t.Context(), "static", metav1.GetOptions{})
 	Must(t, err)
 	s.patchNode(node, `{"status": {"volumesAttached": null}}`, "status")
 	s.awaitCensus(nothing)
@@ -155,8 +169,8 @@ func TestStandaloneMachinesAreReplacedOneAtATime(t *testing.T) {
 	s.awaitMachine("a", "Updating", "DrainingNode")
 	s.put("Machine", "b", worker)
 	s.put("Machine", "c", strings.Replace(worker, "e2-small", "e2-medium", 1))
-	s.await("Machine", "b", "UpToDate", "WaitingForTurn", "Machine a")
-	s.await("Machine", "c", "UpToDate", "WaitingForTurn", "Machine a")
+	s.await("Machine", "b", "UpToDate", "WaitingForTurn", "")
+	s.await("Machine", "c", "UpToDate", "WaitingForTurn", "")
 	s.budget("guarded", 0)
 	for _, name := range names {
 		s.await("Machine", name, "UpToDate", "UpToDate", "")

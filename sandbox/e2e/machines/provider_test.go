@@ -28,6 +28,9 @@ var sandboxZone = cloud.Location{Project: gcesim.Project, Zone: gcesim.Zone}
 // conform checks what package cloud promises. The template has a location and what is the provider's own.
 func conform(t *testing.T, provider cloud.Provider, template cloud.Request) {
 	ctx, run := t.Context(), strings.ToLower(rand.Text()[:10])
+	var err error
+	template.Location, err = provider.Pin(ctx, template.Location)
+	Must(t, err)
 	request := func(name, owner string) cloud.Request {
 		r := template
 		r.Name, r.ID, r.Labels = "switchyard-test-"+run+"-"+name, string(uuid.NewUUID()), map[string]string{"run": run, "owner": owner}
@@ -69,7 +72,9 @@ func conform(t *testing.T, provider cloud.Provider, template cloud.Request) {
 	if operation, err := provider.Create(ctx, first); !cloud.IsRefusal(err, cloud.NameTaken) {
 		finish(operation, err)
 	}
-	_, err := provider.Create(ctx, request("a", "another"))
+	_, err = provider.Get(ctx, cloud.Ref{Location: cloud.Location{Project: "elsewhere", Zone: template.Zone}, Name: "absent"})
+	Must(t, Equal("a place that it cannot see has no such instance", err == nil, false))
+	_, err = provider.Create(ctx, request("a", "another"))
 	Must(t, Equal(fmt.Sprint("a name that is taken gives ", err), cloud.IsRefusal(err, cloud.NameTaken), true))
 	Must(t, Equal("after a repetition and a clash", get(first).ID, made.ID))
 

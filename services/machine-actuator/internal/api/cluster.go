@@ -14,6 +14,7 @@ import (
 // +kubebuilder:printcolumn:name=Endpoint,type=string,JSONPath=.status.endpoint
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Paused,type=boolean,JSONPath=.spec.paused
+// +kubebuilder:printcolumn:name=Last replaced,type=string,JSONPath=.status.lastReplacement.name,priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
 type Cluster struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -238,5 +238,4 @@ type NodeRef struct {
 type DeletionStatus struct {
 	NodeDrainStartTime               *metav1.Time `json:"nodeDrainStartTime,omitempty"`
 	WaitForNodeVolumeDetachStartTime *metav1.Time `json:"waitForNodeVolumeDetachStartTime,omitempty"`
-	Drained                          bool         `json:"drained,omitempty"`
 }

@@ -17,8 +17,12 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-// maxNamed keeps a condition's message short.
-const maxNamed = 5
+const (
+	// labelDrain, set to skip, is for a Pod that tolerates the cordon and would be scheduled back for ever.
+	labelDrain = "switchyard.dev/drain"
+	// maxNamed keeps a condition's message short.
+	maxNamed = 5
+)
 
 // Remaining describes each Pod that a pass has left on the Node.
 type Remaining []string
@@ -62,7 +66,7 @@ func evict(ctx context.Context, client corev1client.CoreV1Interface, pod *corev1
 	const terminating = "is terminating"
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch owner := metav1.GetControllerOf(pod); {
-	case mirror, owner != nil && owner.Kind == "DaemonSet": // They would come straight back.
+	case mirror, owner != nil && owner.Kind == "DaemonSet", pod.Labels[labelDrain] == "skip": // They would come straight back.
 		return ""
 	case pod.DeletionTimestamp != nil && unreachable && time.Since(pod.DeletionTimestamp.Time) > time.Second:
 		return ""

@@ -47,7 +47,13 @@ func (a *actuator) takeInventory(ctx context.Context) ([]reconcile.Key, error) {
 			continue
 		}
 		l := listing{began: time.Now(), vms: map[string]*cloud.Instance{}}
-		vms, err := provider.List(ctx, place.Location, plan.LabelInstallation, a.runtime.ClusterID())
+		var vms []*cloud.Instance
+		if place.Location, err = provider.Pin(ctx, place.Location); err == nil {
+			if _, listed := listings[place]; listed {
+				continue
+			}
+			vms, err = provider.List(ctx, place.Location, plan.LabelInstallation, a.runtime.ClusterID())
+		}
 		if err != nil { // One Cluster's wrong project must not blind the sweep to the others.
 			reconcile.Logger(ctx).Warn("Could not list VMs", zap.String("provider", place.Provider), zap.String("project", place.Project), zap.String("zone", place.Zone), zap.Error(err))
 			continue
@@ -91,7 +97,7 @@ func (p *pass) checkInstance(ctx context.Context) error {
 	place, _ := plan.Locate(instance)
 	l, infrastructure := p.inventory.load()[place], p.get(api.InfrastructureReady)
 	if listed := l.vms[instance.Name] != nil; l.began.After(infrastructure.LastTransitionTime.Add(time.Second)) && listed != (infrastructure.Status == yes) {
-		switch vm, _, err := p.lookUp(ctx); {
+		switch vm, err := p.lookUp(ctx); {
 		case err != nil:
 			return err
 		case vm != nil:

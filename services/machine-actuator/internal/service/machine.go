@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/switchyard-k8s/switchyard/reconcile"
@@ -19,12 +20,13 @@ import (
 const (
 	reasonInvalid       = "InvalidConfiguration"
 	reasonNameTaken     = "NameTaken"
+	reasonUnknownVM     = "ProviderIDNotOurs"
 	reasonInstanceGone  = "InstanceGone"
 	reasonJoinTimeout   = "JoinTimeout"
 	reasonCreateRefused = "ControlPlaneCreateRefused"
 )
 
-var failures = []string{reasonInvalid, reasonNameTaken, reasonInstanceGone, reasonJoinTimeout, reasonCreateRefused}
+var failures = []string{reasonInvalid, reasonNameTaken, reasonUnknownVM, reasonInstanceGone, reasonJoinTimeout, reasonCreateRefused}
 
 // pass is one reconcile of a Machine.
 type pass struct {
@@ -35,6 +37,9 @@ type pass struct {
 	status  *api.MachineStatus
 	// cluster is nil if there is none.
 	cluster *api.Cluster
+
+	// nameTaken says that the last look-up found another's VM under the name.
+	nameTaken bool
 
 	saved []byte
 	// announced is the Ready condition of the saved status.
@@ -50,12 +55,28 @@ func (a *actuator) syncMachine(ctx context.Context, key reconcile.Key) error {
 		return err
 	}
 	p := &pass{actuator: a, conditions: conditions{&m.Status.Observed}, key: key, machine: m, status: &m.Status}
-	p.saved, p.announced = p.encodeStatus(), p.get(api.Ready)
+	p.saved, p.announced = encode(p.status), p.get(api.Ready)
 	err = p.advance(ctx)
 	if m.DeletionTimestamp != nil && !p.hasFinalizer() {
 		return err
 	}
-	return cmp.Or(p.save(ctx), err)
+	return cmp.Or(p.saveOutcome(ctx), err)
+}
+
+// saveOutcome is save, but gets past an edit that left the status alone. A deletion
+// that comes during a create must not cost us the name of the operation.
+func (p *pass) saveOutcome(ctx context.Context) error {
+	for {
+		conflict := p.save(ctx)
+		if !apierrors.IsConflict(conflict) || p.status.Operation == nil {
+			return conflict
+		}
+		live, err := p.machines.get(ctx, p.key.Namespace, p.key.Name)
+		if live == nil || live.UID != p.machine.UID || !bytes.Equal(encode(&live.Status), p.saved) {
+			return cmp.Or(err, conflict)
+		}
+		p.machine.ResourceVersion = live.ResourceVersion
+	}
 }
 
 func (p *pass) advance(ctx context.Context) (err error) {
@@ -115,8 +136,8 @@ func (p *pass) finalize(ctx context.Context) error {
 	return p.change(ctx, "remove the finalizer", func() error { return ignoreGone(p.patchMachine(ctx, p.machine)) })
 }
 
-func (p *pass) encodeStatus() []byte {
-	data, _ := json.Marshal(p.status) // It holds only plain values.
+func encode(status *api.MachineStatus) []byte {
+	data, _ := json.Marshal(status) // It holds only plain values.
 	return data
 }
 
@@ -124,7 +145,7 @@ func (p *pass) encodeStatus() []byte {
 func (p *pass) save(ctx context.Context) error {
 	p.summarize()
 	p.stamp(p.machine.Generation)
-	current := p.encodeStatus()
+	current := encode(p.status)
 	if bytes.Equal(current, p.saved) {
 		return nil
 	}

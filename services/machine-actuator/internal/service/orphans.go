@@ -3,12 +3,15 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/switchyard-k8s/switchyard/internal/cloud"
 	"github.com/switchyard-k8s/switchyard/internal/engine"
@@ -25,13 +28,16 @@ var orphansKey = reconcile.Key{Resource: "orphans.switchyard.dev", Name: "vms"}
 type orphans struct {
 	// suspected holds, by provider ID, the list in which a VM first had no Machine.
 	suspected map[string]time.Time
-	count     atomic.Int64
+	// deleted holds the VMs whose Nodes go once they are gone.
+	deleted []orphan
+	count   atomic.Int64
 }
 
 type orphan struct {
 	*cloud.Instance
 	provider   cloud.Provider
 	providerID string
+	nodes      []*corev1.Node
 }
 
 func (a *actuator) syncOrphans(ctx context.Context) error {
@@ -43,23 +49,67 @@ func (a *actuator) syncOrphans(ctx context.Context) error {
 	for _, o := range found {
 		reconcile.Logger(ctx).Warn("Found a VM that no Machine has", zap.String("providerID", o.providerID), zap.String("machineUID", o.Labels[plan.LabelMachine]), zap.Time("created", o.Created))
 	}
-	if !a.deleteOrphans {
-		return nil
+	// An orphan names no Cluster, so any that is paused may be its.
+	clusters, err := a.clusterView.List()
+	if !a.deleteOrphans || slices.ContainsFunc(clusters, func(c reconcile.Object[clusterSummary]) bool { return c.Value.Spec.Paused }) {
+		return err
+	}
+	if err := a.deleteOrphansNodes(ctx); err != nil {
+		return err
 	}
 	if engine.Implausible(len(found), total) && !a.allowMassDelete {
 		reconcile.Logger(ctx).Error("Holding the sweep's deletes: implausibly many VMs have no Machine; if that is right, pass --allow-mass-delete", zap.Int("orphans", len(found)), zap.Int("total", total))
 		return nil
 	}
-	var problem error
-	for _, o := range found[:min(len(found), maxOrphanDeletes)] {
-		// The next list shows whether it worked.
-		problem = cmp.Or(a.change(ctx, "delete the orphaned VM "+o.providerID, func() error {
-			_, err := o.provider.Delete(ctx, o.Instance, uuid.NewString())
-			return err
-		}), problem)
-		delete(a.orphans.suspected, o.providerID)
+	deletes := 0
+	for _, o := range found {
+		if deletes == maxOrphanDeletes {
+			break
+		}
+		// An error would bring a retry, and with it more deletes than one sweep may make.
+		switch deleted, err := a.deleteOrphan(ctx, o); {
+		case deleted:
+			deletes++
+		case err != nil && !errors.Is(err, errDryRun):
+			reconcile.Logger(ctx).Warn("Leaving an orphaned VM for the next sweep", zap.String("providerID", o.providerID), zap.Error(err))
+		}
 	}
-	return problem
+	return nil
+}
+
+// deleteOrphan makes one pass of a drain, and deletes the VM if that finds nothing left.
+func (a *actuator) deleteOrphan(ctx context.Context, o orphan) (deleted bool, _ error) {
+	remaining, err := a.drain(ctx, o.nodes)
+	if err == nil && len(remaining) > 0 {
+		err = errors.New(remaining.String())
+	}
+	if err == nil {
+		err = a.change(ctx, "delete the orphaned VM "+o.providerID, func() error {
+			_, err := o.provider.Delete(ctx, o.Instance, uuid.NewString()) // The next list shows whether it worked.
+			return err
+		})
+	}
+	if err != nil {
+		return false, err
+	}
+	delete(a.orphans.suspected, o.providerID)
+	if len(o.nodes) > 0 {
+		a.orphans.deleted = append(a.orphans.deleted, o)
+	}
+	return true, nil
+}
+
+func (a *actuator) deleteOrphansNodes(ctx context.Context) error {
+	var waiting []orphan
+	for _, o := range a.orphans.deleted {
+		if vm, err := o.provider.Get(ctx, o.Ref); err != nil || vm != nil {
+			waiting = append(waiting, o)
+		} else if err := a.deleteNodes(ctx, o.nodes); err != nil && !apierrors.IsConflict(err) { // A conflict is another Node of the name.
+			return err
+		}
+	}
+	a.orphans.deleted = waiting
+	return nil
 }
 
 // findOrphans returns the VMs that two sweeps have found without a Machine, each by a live read after its list.
@@ -79,15 +129,14 @@ func (a *actuator) findOrphans(ctx context.Context) (found []orphan, total int, 
 	for place, l := range listings {
 		total += len(l.vms)
 		for _, vm := range l.vms {
-			o := orphan{vm, a.providers[place.Provider], a.providers[place.Provider].Describe(vm.Ref).ProviderID}
+			o := orphan{vm, a.providers[place.Provider], a.providers[place.Provider].Describe(vm.Ref).ProviderID, nil}
 			if claimed[o.providerID] || vm.Labels[plan.LabelFormat] != plan.Format || vm.Labels[plan.LabelMachine] == "" || time.Since(vm.Created) < a.orphanAge {
 				continue
 			}
-			nodes, err := a.nodesWith(ctx, o.providerID, vm.Name)
-			if err != nil {
+			if o.nodes, err = a.nodesWith(ctx, o.providerID, vm.Name); err != nil {
 				return nil, 0, err
 			}
-			if slices.ContainsFunc(nodes, plan.IsControlPlane) {
+			if slices.ContainsFunc(o.nodes, plan.IsControlPlane) {
 				continue
 			}
 			// A handover brings sweeps in quick succession, and those count as one.

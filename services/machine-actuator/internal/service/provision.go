@@ -28,6 +28,11 @@ func (p *pass) provision(ctx context.Context) error {
 	if infrastructure := p.get(api.InfrastructureReady); infrastructure.Reason == reasonInvalid || infrastructure.Reason == reasonNameTaken {
 		return reconcile.Permanent(errors.New(infrastructure.Message))
 	}
+	if id := p.machine.Spec.ProviderID; id != "" && p.status.Instance == nil && p.status.Serial == 0 {
+		err := fmt.Errorf("this Machine did not make %s, so it is a copy or was restored; remove spec.providerID to make a new VM", id)
+		p.set(api.InfrastructureReady, no, reasonUnknownVM, err.Error())
+		return reconcile.Permanent(err)
+	}
 	if p.status.Operation != nil {
 		// The VM may be booting already.
 		if err := p.extendToken(ctx); err != nil {
@@ -47,6 +52,9 @@ func (p *pass) provision(ctx context.Context) error {
 			return p.createFailed(err)
 		}
 		return p.created(ctx, result)
+	}
+	if p.status.Instance != nil && p.outdated() {
+		return p.adopt(ctx) // It has a Node, or it would have been taken down. The specs no longer describe it.
 	}
 	if p.cluster == nil {
 		if p.status.Instance != nil {
@@ -112,6 +120,9 @@ func (p *pass) prepare(ctx context.Context) (instance *api.Instance, request clo
 
 	if instance = p.status.Instance; instance == nil {
 		place := plan.PlaceOf(p.cluster, m.Spec.FailureDomain)
+		if place.Location, err = provider.Pin(ctx, place.Location); err != nil {
+			return nil, request, p.createFailed(err)
+		}
 		instance = &api.Instance{Provider: place.Provider, Project: place.Project, Zone: place.Zone, Name: plan.InstanceName(m), SpecHash: plan.SpecHash(m.Spec)}
 	}
 	_, request.Ref = plan.Locate(instance)
@@ -148,11 +159,11 @@ func (p *pass) created(ctx context.Context, result cloud.Operation) error {
 }
 
 func (p *pass) adopt(ctx context.Context) error {
-	vm, foreign, err := p.lookUp(ctx)
+	vm, err := p.lookUp(ctx)
 	switch instance := p.status.Instance; {
 	case err != nil:
 		return p.createFailed(err)
-	case foreign:
+	case p.nameTaken:
 		err := fmt.Errorf("there is a VM %s without this Machine's labels, and it is left alone", instance.Name)
 		p.status.Operation = nil
 		p.set(api.InfrastructureReady, no, reasonNameTaken, err.Error())
@@ -161,7 +172,7 @@ func (p *pass) adopt(ctx context.Context) error {
 		p.endAttempt()
 		return p.createFailed(errors.New("the creation has ended, and there is no VM"))
 	case vm.Starting:
-		return p.pollLater(p.status.Operation.StartedAt)
+		return p.pollLater(metav1.NewTime(vm.Created))
 	default:
 		instance.ID, instance.ProvisionedAt, p.status.Operation, p.status.Addresses = vm.ID, new(metav1.Now()), nil, addressesOf(vm)
 		p.set(api.InfrastructureReady, yes, api.Ready, "")
@@ -187,20 +198,20 @@ func (p *pass) locate() (cloud.Provider, cloud.Ref, error) {
 	return provider, ref, err
 }
 
-// lookUp returns the Machine's VM, or nil. foreign says that another has its name.
-func (p *pass) lookUp(ctx context.Context) (vm *cloud.Instance, foreign bool, err error) {
+// lookUp returns the Machine's VM, or nil.
+func (p *pass) lookUp(ctx context.Context) (vm *cloud.Instance, _ error) {
 	provider, ref, err := p.locate()
 	if err == nil {
 		vm, err = provider.Get(ctx, ref)
 	}
-	switch {
-	case err != nil:
-		return nil, false, fmt.Errorf("look up VM %s: %w", ref.Name, err)
-	// The ID proves a VM ours even if someone has edited its labels.
-	case vm != nil && vm.Labels[plan.LabelMachine] != string(p.machine.UID) && vm.ID != p.status.Instance.ID:
-		return nil, true, nil
+	if err != nil {
+		return nil, fmt.Errorf("look up VM %s: %w", ref.Name, err)
 	}
-	return vm, false, nil
+	// The ID proves a VM ours even if someone has edited its labels.
+	if p.nameTaken = vm != nil && vm.Labels[plan.LabelMachine] != string(p.machine.UID) && vm.ID != p.status.Instance.ID; p.nameTaken {
+		return nil, nil
+	}
+	return vm, nil
 }
 
 func addressesOf(vm *cloud.Instance) (addresses []corev1.NodeAddress) {

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
 )
-
-const turnPoll = 3 * time.Second
 
 // considerReplacing begins to take down a VM that is not what the spec asks for, if it may.
 func (p *pass) considerReplacing(ctx context.Context) error {
@@ -19,16 +18,29 @@ func (p *pass) considerReplacing(ctx context.Context) error {
 	if instance == nil || p.status.Deletion != nil || !p.outdated() {
 		return nil
 	}
-	if instance.ProvisionedAt != nil {
-		if setOf(p.machine.OwnerReferences) != nil {
-			p.set(api.UpToDate, no, "WaitingForSet", "The set replaces this Machine")
-			return nil
-		}
-		if err := p.mayReplace(ctx); err != nil {
+	nodes, err := p.nodes(ctx)
+	// A VM that has never had a Node runs nothing, and needs no turn.
+	inUse := instance.Joined || len(nodes) > 0
+	switch {
+	case err != nil:
+		return err
+	case instance.ProvisionedAt == nil && inUse:
+		return nil // The status has yet to catch up with it.
+	case instance.ProvisionedAt == nil:
+	case setOf(p.machine.OwnerReferences) != nil:
+		p.set(api.UpToDate, no, "WaitingForSet", "The set replaces this Machine")
+		return nil
+	default:
+		if err := p.mayReplace(ctx, nodes); err != nil {
 			return err
 		}
+		if inUse {
+			if err := p.takeTurn(ctx); err != nil {
+				return err
+			}
+		}
 	}
-	p.status.Deletion, p.status.Replacing = &api.DeletionStatus{}, p.status.Replacing || instance.Joined
+	p.status.Deletion, p.status.Replacing = &api.DeletionStatus{}, p.status.Replacing || inUse
 	p.set(api.UpToDate, no, "Replacing", "The VM is being replaced")
 	// From here on the turn is ours, whatever the spec says next.
 	if err := p.save(ctx); err != nil {
@@ -44,12 +56,16 @@ func (p *pass) outdated() bool {
 	if instance.SpecHash != plan.SpecHash(p.machine.Spec) {
 		return true
 	}
-	place, _ := plan.Locate(instance)
-	return instance.ProvisionedAt == nil && p.cluster != nil && place != plan.PlaceOf(p.cluster, p.machine.Spec.FailureDomain)
+	if instance.ProvisionedAt != nil || p.cluster == nil {
+		return false
+	}
+	was, _ := plan.Locate(instance)
+	now := plan.PlaceOf(p.cluster, p.machine.Spec.FailureDomain)
+	return was.Provider != now.Provider || (now.Provider == plan.GCE && was != now)
 }
 
 // mayReplace destroys nothing that is known to have no successor.
-func (p *pass) mayReplace(ctx context.Context) error {
+func (p *pass) mayReplace(ctx context.Context, nodes []*corev1.Node) error {
 	refuse := func(reason string, err error) error {
 		p.set(api.UpToDate, no, reason, err.Error())
 		return reconcile.Permanent(err)
@@ -63,15 +79,10 @@ func (p *pass) mayReplace(ctx context.Context) error {
 	if _, err := p.discovery(ctx, p.cluster); err != nil {
 		return refuse(reasonNoClusterInfo, err)
 	}
-	switch nodes, err := p.nodes(ctx); {
-	case err != nil:
-		return err
-	case slices.ContainsFunc(nodes, plan.IsControlPlane):
+	if slices.ContainsFunc(nodes, plan.IsControlPlane) {
 		return refuse("ControlPlaneUpgradeRefused", errControlPlane)
-	case len(nodes) == 0 && !p.status.Instance.Joined:
-		return nil // It runs nothing, so it needs no turn.
 	}
-	return p.takeTurn(ctx)
+	return nil
 }
 
 // takeTurn lets one of a Cluster's Machines at a time go. Replicas agree on which
@@ -88,8 +99,9 @@ func (p *pass) takeTurn(ctx context.Context) error {
 			return err
 		}
 		if other != nil && other.UID == last.UID && holdsTurn(other, *last) {
-			p.set(api.UpToDate, no, "WaitingForTurn", "Waiting until Machine "+last.Name+" has been replaced and is ready")
-			return reconcile.After(turnPoll)
+			// Naming the other would rewrite every waiting Machine at each turn.
+			p.set(api.UpToDate, no, "WaitingForTurn", "Waiting for the Machine in the Cluster's status.lastReplacement to be replaced and ready")
+			return reconcile.After(pollDelay(p.get(api.UpToDate).LastTransitionTime))
 		}
 	}
 	p.cluster.Status.LastReplacement = &ours

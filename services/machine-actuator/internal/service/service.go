@@ -51,7 +51,9 @@ type actuator struct {
 
 	clusterView *reconcile.View[clusterSummary]
 	machineView *reconcile.View[machineSummary]
-	nodesByID   *reconcile.Index[nodeSummary]
+	// unlabelledBySet has the Machines that their set's list would miss, by its UID.
+	unlabelledBySet *reconcile.Index[machineSummary]
+	nodesByID       *reconcile.Index[nodeSummary]
 
 	pacer     pacer
 	inventory inventory
@@ -66,6 +68,7 @@ type (
 	machineSummary struct {
 		Metadata struct {
 			Namespace string                  `json:"namespace"`
+			Labels    map[string]string       `json:"labels"`
 			Owners    []metav1.OwnerReference `json:"ownerReferences"`
 		} `json:"metadata"`
 		Spec struct {
@@ -123,6 +126,12 @@ func (a *actuator) declareViews() {
 	a.machineView = reconcile.NewView(a.runtime, machines, func(m *machineSummary) []reconcile.Key {
 		if set := setOf(m.Metadata.Owners); set != nil {
 			return []reconcile.Key{{Resource: sets, Namespace: m.Metadata.Namespace, Name: set.Name}}
+		}
+		return nil
+	})
+	a.unlabelledBySet = a.machineView.Index(func(m *machineSummary) []string {
+		if set := setOf(m.Metadata.Owners); set != nil && m.Metadata.Labels[api.LabelSet] != set.Name {
+			return []string{string(set.UID)}
 		}
 		return nil
 	})

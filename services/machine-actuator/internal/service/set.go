@@ -44,11 +44,10 @@ func (a *actuator) syncSet(ctx context.Context, key reconcile.Key) error {
 		return err
 	}
 	status.Selector = api.LabelSet + "=" + set.Name
-	members, err := a.machines.list(ctx, set.Namespace, status.Selector)
+	members, err := a.membersOf(ctx, set)
 	if err != nil {
 		return err
 	}
-	members = slices.DeleteFunc(members, func(m *api.Machine) bool { return !metav1.IsControlledBy(m, set) })
 
 	changes := plan.Set(set, members, a.unhealthyTimeout, time.Now())
 	if cluster != nil {
@@ -70,6 +69,25 @@ func (a *actuator) syncSet(ctx context.Context, key reconcile.Key) error {
 	return err
 }
 
+// membersOf lists by label, and also finds those that have lost it, so that they get it back.
+func (a *actuator) membersOf(ctx context.Context, set *api.MachineSet) ([]*api.Machine, error) {
+	members, err := a.machines.list(ctx, set.Namespace, set.Status.Selector)
+	unlabelled, viewErr := a.unlabelledBySet.Find(string(set.UID))
+	if err := cmp.Or(err, viewErr); err != nil {
+		return nil, err
+	}
+	for _, object := range unlabelled {
+		m, err := a.machines.get(ctx, object.Key.Namespace, object.Key.Name)
+		if err != nil {
+			return nil, err
+		}
+		if m != nil && !slices.ContainsFunc(members, func(listed *api.Machine) bool { return listed.UID == m.UID }) {
+			members = append(members, m)
+		}
+	}
+	return slices.DeleteFunc(members, func(m *api.Machine) bool { return !metav1.IsControlledBy(m, set) }), nil
+}
+
 func (a *actuator) applyToSet(ctx context.Context, set *api.MachineSet, members []*api.Machine, changes plan.Changes) error {
 	for _, m := range changes.Delete {
 		if err := a.change(ctx, "delete Machine "+m.Name, func() error { return a.machines.delete(ctx, m) }); err != nil {
@@ -81,8 +99,9 @@ func (a *actuator) applyToSet(ctx context.Context, set *api.MachineSet, members 
 	}
 	problem := a.grow(ctx, set, members, changes.Create)
 	for _, m := range members {
-		if next := withTemplate(set, m); m.DeletionTimestamp == nil && !slices.Contains(changes.Delete, m) && !equality.Semantic.DeepEqual(next, m) {
-			problem = cmp.Or(problem, a.change(ctx, "update Machine "+m.Name, func() error { return a.machines.update(ctx, next) }))
+		// One that is being deleted is updated too, since a new timeout may be meant for just its drain.
+		if next := withTemplate(set, m); !slices.Contains(changes.Delete, m) && !equality.Semantic.DeepEqual(next, m) {
+			problem = cmp.Or(problem, a.change(ctx, "update Machine "+m.Name, func() error { return ignoreGone(a.machines.update(ctx, next)) }))
 		}
 	}
 	return problem
@@ -111,7 +130,7 @@ func (a *actuator) grow(ctx context.Context, set *api.MachineSet, members []*api
 		switch other, err := a.machines.get(ctx, m.Namespace, m.Name); {
 		case err != nil:
 			return err
-		case other == nil || (metav1.IsControlledBy(other, set) && other.Labels[api.LabelSet] == set.Name):
+		case other == nil || metav1.IsControlledBy(other, set):
 			return reconcile.After(conflictPause) // Our list is out of date.
 		}
 	}

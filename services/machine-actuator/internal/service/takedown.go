@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/switchyard-k8s/switchyard/internal/cloud"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
-	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/drain"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
 )
 
@@ -23,8 +22,7 @@ const (
 	reasonDraining         = "DrainingNode"
 	reasonDetaching        = "WaitingForVolumeDetach"
 	reasonDeletingInstance = "DeletingInstance"
-
-	defaultDetachSeconds = 300
+	reasonProviderFailed   = "ProviderFailed"
 )
 
 var errControlPlane = errors.New("the Node is labelled as a control plane, so it is neither drained nor destroyed; reset it with kubeadm and remove the label")
@@ -39,22 +37,28 @@ func (p *pass) takeDown(ctx context.Context) error {
 		if err := p.destroy(ctx); err != nil {
 			return err
 		}
-		// A Node may have registered up to the VM's last moment.
-		nodes, err := p.nodes(ctx)
-		if err != nil {
-			return err
-		}
-		if len(nodes) > 0 {
-			node := nodes[0]
-			err := p.change(ctx, "delete Node "+node.Name, func() error {
-				return ignoreGone(p.core.Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}))
-			})
-			if err != nil {
+		// Another VM of the name has the same provider ID, and so the Node is its.
+		if !p.nameTaken {
+			// A Node may have registered up to the VM's last moment.
+			nodes, err := p.nodes(ctx)
+			if err := cmp.Or(err, p.deleteNodes(ctx, nodes)); err != nil {
 				return err
 			}
 		}
 	}
 	return p.deleteToken(ctx)
+}
+
+func (a *actuator) deleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	for _, node := range nodes {
+		err := a.change(ctx, "delete Node "+node.Name, func() error {
+			return ignoreGone(a.core.Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // destroy returns nil once the provider says that there is no VM.
@@ -67,11 +71,11 @@ func (p *pass) destroy(ctx context.Context) error {
 		p.set(api.Deleting, yes, "ControlPlaneProtected", errControlPlane.Error())
 		return reconcile.Permanent(errControlPlane)
 	}
-	deletion := p.status.Deletion
-	needsDrain := func() bool { return len(nodes) > 0 && !deletion.Drained }
-	// The provider is asked before the first pass of a drain and after the last.
-	if needsDrain() && deletion.NodeDrainStartTime != nil {
-		if err := p.empty(ctx, nodes[0]); err != nil {
+	// Each call to delete follows a pass that finds the Node empty, since it may have
+	// joined or been uncordoned meanwhile. A drain that has begun asks the provider nothing.
+	draining := p.status.Deletion.NodeDrainStartTime != nil && p.status.Operation == nil
+	if draining {
+		if err := p.empty(ctx, nodes); err != nil {
 			return err
 		}
 	}
@@ -82,12 +86,11 @@ func (p *pass) destroy(ctx context.Context) error {
 	if vm == nil {
 		return err
 	}
-	if needsDrain() {
-		if err := p.empty(ctx, nodes[0]); err != nil {
+	if !draining {
+		if err := p.empty(ctx, nodes); err != nil {
 			return err
 		}
 	}
-	deletion.Drained = true
 	if p.get(api.Deleting).Reason != reasonProviderFailed {
 		p.set(api.Deleting, yes, reasonDeletingInstance, "Deleting VM "+vm.Name)
 	}
@@ -120,7 +123,7 @@ func (p *pass) settle(ctx context.Context) (*cloud.Instance, error) {
 		}
 		return p.conclude(ctx, result)
 	}
-	vm, _, err := p.lookUp(ctx)
+	vm, err := p.lookUp(ctx)
 	switch {
 	case err != nil:
 		return nil, p.deleteFailed(err)
@@ -143,7 +146,7 @@ func (p *pass) conclude(ctx context.Context, result cloud.Operation) (*cloud.Ins
 		return nil, p.pollLater(operation.StartedAt)
 	}
 	p.endAttempt()
-	vm, _, err := p.lookUp(ctx)
+	vm, err := p.lookUp(ctx)
 	switch {
 	case err != nil:
 		return nil, p.deleteFailed(err)
@@ -155,58 +158,7 @@ func (p *pass) conclude(ctx context.Context, result cloud.Operation) (*cloud.Ins
 	return nil, p.deleteFailed(errors.New("the deletion has ended, and the VM is still there"))
 }
 
-const reasonProviderFailed = "ProviderFailed"
-
 func (p *pass) deleteFailed(err error) error {
 	p.set(api.Deleting, yes, reasonProviderFailed, err.Error())
 	return p.backOff(err)
-}
-
-// empty returns nil once the Node has no Pods to wait for and no volumes, or the Machine's timeouts have passed.
-func (p *pass) empty(ctx context.Context, node *corev1.Node) error {
-	deletion, limits := p.status.Deletion, p.machine.Spec.Deletion
-	if deletion.NodeDrainStartTime == nil {
-		deletion.NodeDrainStartTime = new(metav1.Now())
-	}
-	if p.runtime.DryRun() {
-		return p.change(ctx, "drain Node "+node.Name, nil)
-	}
-	if deletion.WaitForNodeVolumeDetachStartTime == nil {
-		remaining, err := drain.Pass(ctx, p.core, node)
-		if err != nil {
-			return err
-		}
-		if len(remaining) > 0 {
-			if err := waitUnlessOver(*deletion.NodeDrainStartTime, limits.NodeDrainTimeoutSeconds); err != nil {
-				p.set(api.Deleting, yes, reasonDraining, remaining.String())
-				return err
-			}
-			p.events.Event(referenceTo(p.machine, "Machine"), corev1.EventTypeWarning, "DrainTimeout", "Going on, although "+remaining.String())
-		}
-		// Pods that are left keep their volumes, and a silent kubelet unmounts none.
-		if len(remaining) > 0 || drain.Unreachable(node) {
-			deletion.Drained = true
-			return nil
-		}
-		deletion.WaitForNodeVolumeDetachStartTime = new(metav1.Now())
-	}
-	if attached := len(node.Status.VolumesAttached); attached > 0 && !drain.Unreachable(node) {
-		if err := waitUnlessOver(*deletion.WaitForNodeVolumeDetachStartTime, ptr.Deref(limits.NodeVolumeDetachTimeoutSeconds, defaultDetachSeconds)); err != nil {
-			p.set(api.Deleting, yes, reasonDetaching, fmt.Sprintf("Node %s has %d volumes attached", node.Name, attached))
-			return err
-		}
-	}
-	deletion.Drained = true
-	return nil
-}
-
-// waitUnlessOver returns nil once the limit has passed. A limit of 0 never does.
-func waitUnlessOver(since metav1.Time, limitSeconds int32) error {
-	switch left := time.Until(since.Add(time.Duration(limitSeconds) * time.Second)); {
-	case limitSeconds == 0:
-		return reconcile.After(pollDelay(since))
-	case left > 0:
-		return reconcile.After(min(left, pollDelay(since)))
-	}
-	return nil
 }
