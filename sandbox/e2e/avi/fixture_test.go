@@ -37,8 +37,9 @@ type site struct {
 	t   testing.TB
 }
 
-func newSite(t testing.TB) *site {
+func newSite(t *testing.T) *site {
 	t.Helper()
+	t.Parallel()
 	return siteOn(t, StartCluster(t, infra.ClusterOptions{}), startAvi(t, avisim.Options{Rate: -1}))
 }
 

@@ -75,7 +75,7 @@ func TestCase3SweepDeletesOnlyProvenOrphansAndOnlyIfAsked(t *testing.T) {
 	s.gce = startGCE(t, gcesim.Options{PageSize: 2})
 	s.put("MachineSet", "set", "replicas: 3, template: {spec: {"+worker+"}}")
 	replica := s.run(oftenSwept)
-	s.awaitSet("set")
+	s.awaitSet()
 	ours := s.gce.Instances()[0].Labels
 	add := func(name string, age time.Duration, label, value string) {
 		labels := maps.Clone(ours)
@@ -246,7 +246,7 @@ func TestCase9DrainOfAnUnreachableNodeEndsAndHonoursBudgets(t *testing.T) {
 }
 
 func TestCase10TokenOutlivesItsTTLUntilTheNodeJoins(t *testing.T) {
-	s := newSite(t)
+	s := newSiteAlone(t)
 	create, created := gate(t)
 	boot, booted := gate(t)
 	s.fault("insert", gcesim.Fault{Hold: create, HoldBoot: boot})
@@ -274,7 +274,7 @@ func TestCase11WrongCredentialsFailNoMachineAndMassLossReplacesNone(t *testing.T
 	s := newSite(t)
 	replica := s.run(oftenSwept, "--unhealthy-timeout=1h")
 	s.put("MachineSet", "set", "replicas: 3, template: {spec: {"+worker+"}}")
-	s.awaitSet("set")
+	s.awaitSet()
 	history := s.history()
 	s.put("Cluster", "main", "provider: {gce: {project: sandbox, zone: us-central1-b}}") // The VMs stay where they were made.
 	s.awaitCalls("list", 6)

@@ -104,7 +104,7 @@ func TestContainerJoinsThoughItsCreationWasCutShort(t *testing.T) {
 	Must(t, err)
 	Must(t, replica.Restart())
 	s.put("MachineSet", "set", fmt.Sprintf("replicas: 2, template: {spec: {version: v1.37.2, provider: {docker: {image: %q}}}}", e.image))
-	s.awaitSet("set")
+	s.awaitSet()
 	Must(t, Equal("provider ID", s.node(s.awaitRunning("m").Status.NodeRef.Name).Spec.ProviderID, "docker:////"+m.Status.Instance.Name))
 	Must(t, Equal("containers", len(e.containers(t)), 3))
 

@@ -45,7 +45,14 @@ func newEmptySite(t testing.TB) *site {
 }
 
 // newSite has the Cluster main.
-func newSite(t testing.TB) *site {
+func newSite(t *testing.T) *site {
+	t.Helper()
+	t.Parallel()
+	return newSiteAlone(t)
+}
+
+// newSiteAlone is for what needs the machine to itself.
+func newSiteAlone(t testing.TB) *site {
 	t.Helper()
 	s := newEmptySite(t)
 	s.put("Cluster", "main", inSandbox)

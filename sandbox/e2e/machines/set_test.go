@@ -35,7 +35,7 @@ func (s *site) fleet(size int, args ...string) (replicas []*Replica) {
 	return replicas
 }
 
-func (s *site) awaitSet(name string) { s.await("MachineSet", name, "Ready", "Ready", "") }
+func (s *site) awaitSet() { s.await("MachineSet", "set", "Ready", "Ready", "") }
 
 func TestSetRollsWithinItsLimitsWhileAReplicaDies(t *testing.T) {
 	s := newSite(t)
@@ -46,7 +46,7 @@ func TestSetRollsWithinItsLimitsWhileAReplicaDies(t *testing.T) {
 		s.put("MachineSet", "set", fmt.Sprintf("replicas: %d, rollout: {strategy: {rollingUpdate: {maxSurge: %s, maxUnavailable: %s}}}, template: {spec: {%s}}", size, surge, unavailable, spec))
 	}
 	put("1", "0", worker)
-	s.awaitSet("set")
+	s.awaitSet()
 	s.remove("Machine", "set-1")
 
 	put("1", "0", worker+", nodeLabels: {in: place}")
@@ -63,7 +63,7 @@ func TestSetRollsWithinItsLimitsWhileAReplicaDies(t *testing.T) {
 		put(roll.surge, roll.unavailable, fmt.Sprintf("version: v1.38.%d, %s", i, small))
 		s.awaitCalls("delete", 1)
 		replicas[i].Kill()
-		s.awaitSet("set")
+		s.awaitSet()
 		most, fewest := 0, size
 		for _, state := range history() {
 			most, fewest = max(most, len(state)), min(fewest, count(state, isAvailable))
@@ -78,7 +78,7 @@ func TestUnhealthyMachinesAreReplacedOneAtATimeAndNotWhenManyAre(t *testing.T) {
 	s := newSite(t)
 	replica := s.run()
 	s.put("MachineSet", "set", "replicas: 5, template: {spec: {"+worker+"}}")
-	s.awaitSet("set")
+	s.awaitSet()
 	nodes := s.nodes()
 	s.setNodeReady(nodes[0].Name, corev1.ConditionFalse)
 	s.await("MachineSet", "set", "Remediating", "WaitingForRecovery", "10m")
@@ -92,7 +92,7 @@ func TestUnhealthyMachinesAreReplacedOneAtATimeAndNotWhenManyAre(t *testing.T) {
 	s.awaitCalls("list", 2)
 	Must(t, Equal("VMs made", len(s.gce.Created()), 5))
 	s.setNodeReady(nodes[2].Name, corev1.ConditionTrue)
-	s.awaitSet("set")
+	s.awaitSet()
 	for _, state := range history() {
 		Must(t, Equal("at most one is going", count(state, func(m object) bool { return m.DeletionTimestamp != nil }) <= 1, true))
 	}
@@ -104,7 +104,7 @@ func BenchmarkScale(b *testing.B) {
 	for _, size := range []int{1, 3} {
 		b.Run(fmt.Sprint("replicas-", size), func(b *testing.B) {
 			for b.Loop() {
-				s := newSite(b)
+				s := newSiteAlone(b)
 				s.gce = startGCE(b, gcesim.Options{})
 				s.put("MachineSet", "set", "replicas: 0, template: {spec: {"+worker+"}}")
 				s.fleet(size)
@@ -115,7 +115,7 @@ func BenchmarkScale(b *testing.B) {
 					s.gce.ResetRequests()
 					began := time.Now()
 					s.scale("set", phase.replicas)
-					s.awaitSet("set")
+					s.awaitSet()
 					b.ReportMetric(time.Since(began).Seconds(), phase.name+"-s")
 					for _, verb := range []string{"insert", "delete", "get", "poll"} {
 						b.ReportMetric(float64(len(s.calls(verb))), phase.name+"-"+verb)
