@@ -14,7 +14,7 @@ import (
 )
 
 func TestCreateSamples(t *testing.T) {
-	cluster, err := infra.StartCluster(t.Context(), infra.ClusterOptions{Dir: t.TempDir()})
+	cluster, err := infra.StartCluster(t.Context(), infra.ClusterOptions{Dir: t.TempDir(), CRDs: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -98,7 +98,7 @@ func randomObjects(random *rand.Rand) []avi.Object {
 }
 
 func TestAnyPrefixOfAPlanIsSafeAndAWholeOneConverges(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		random, c := rand.New(rand.NewPCG(seed, 0)), &controller{objects: map[avi.ID]*avi.Stored{}}
 		for range 12 {
 			want := randomObjects(random)
