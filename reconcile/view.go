@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/switchyard-k8s/switchyard/event"
@@ -61,6 +62,16 @@ func (v *View[T]) WakeAll() *View[T] {
 // namespace, which is empty for a cluster-scoped resource. Only then does a
 // list prove that there is nothing more.
 func (v *View[T]) Complete(namespace string) bool { return v.view.Complete(namespace) }
+
+// Bypass is for a view that is not [View.Complete]. If the watcher's settings
+// leave out objects of the namespace, it calls read, which should ask the API
+// server. If the view is only behind for now it returns an [After], since what
+// the API server says could be newer than what the view will say next.
+//
+// Use what was read only if the result is nil, and otherwise return the result.
+func (v *View[T]) Bypass(ctx context.Context, namespace string, read func() error) error {
+	return v.view.Bypass(ctx, namespace, read)
+}
 
 // Get returns one object. An Absent one has no Value.
 func (v *View[T]) Get(namespace, name string) (Object[T], error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 	"github.com/switchyard-k8s/switchyard/internal/bus/bustest"
+	"github.com/switchyard-k8s/switchyard/internal/engine"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 )
 
@@ -209,4 +210,42 @@ func TestSharesAndOwnershipFollowThePartitions(t *testing.T) {
 	if since, owned := stays.runtime.OwnedSince(key(name(moving))); !owned || since.Before(left) {
 		t.Errorf("owned is %v since %v, and the other replica left at %v", owned, since, left)
 	}
+}
+
+func TestBypassReadsOnlyWhatTheViewCannotTakeBack(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	p := r.start(c.setup)
+	p.settle()
+	view := c.view.Load()
+	bypass := func(during func()) string {
+		outcome := "not read"
+		err := view.Bypass(t.Context(), "ns", func() error {
+			outcome = "read"
+			during()
+			return nil
+		})
+		if _, waits := errors.AsType[*engine.ComeBack](err); waits {
+			return outcome + ", wait"
+		}
+		return fmt.Sprint(outcome, ", ", err)
+	}
+	narrow := func() {
+		r.watcher.Announce(bus.ResourceStatus{Synced: true, Scope: bus.Scope{Namespaces: []string{"other"}}}, links)
+		r.watcher.Sync(things)
+		bustest.Eventually(t, func() error { return equal("left out", bypass(func() {}), "read, <nil>") })
+	}
+	expect := func(what, got, want string) {
+		t.Helper()
+		if err := equal(what, got, want); err != nil {
+			t.Error(err)
+		}
+	}
+
+	r.watcher.Announce(bus.ResourceStatus{Problem: bus.ProblemListing}, links)
+	p.awaitProblem("is not synced")
+	expect("while the watcher lists", bypass(func() {}), "not read, wait")
+	narrow()
+	expect("when a watcher takes over, and has yet to announce its scope", bypass(r.newWatcher), "read, wait")
+	narrow()
+	expect("when the scope widens", bypass(func() { r.watcher.Sync(links) }), "read, wait")
 }

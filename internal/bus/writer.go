@@ -84,6 +84,12 @@ func (c *Conn) CheckIntact(ctx context.Context, incarnation string, reaching uin
 	return err
 }
 
+// ClaimedSince reports whether a writer has claimed the stream after the sequence.
+func (c *Conn) ClaimedSince(ctx context.Context, incarnation string, sequence uint64) (bool, error) {
+	epoch, err := c.last(ctx, event.Stream, epochPrefix+incarnation)
+	return epoch == nil || epoch.Sequence > sequence, err
+}
+
 // The incarnation in the subject keeps a sequence that recurs in a new stream
 // from passing for the old epoch.
 func (w *Writer) epochSubject() string { return epochPrefix + w.incarnation }

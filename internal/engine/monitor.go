@@ -48,7 +48,23 @@ func (s *session) monitor(ctx context.Context) error {
 	}
 }
 
+// refreshStatus is for a decision that cannot wait for the monitor's next look.
+func (s *session) refreshStatus(ctx context.Context) (bus.Status, error) {
+	layout, err := s.conn.Layout(ctx)
+	if err == nil && layout.Incarnation != s.layout.Incarnation {
+		err = bus.ErrReincarnated
+	}
+	if err == nil {
+		err = s.readStatus(ctx, layout)
+	}
+	return s.status.Load(), err
+}
+
 func (s *session) readStatus(ctx context.Context, layout bus.Layout) error {
+	if err := s.statusReads.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.statusReads.Release(1)
 	status, err := s.conn.Status(ctx, layout, s.status.Load())
 	if err != nil {
 		return err

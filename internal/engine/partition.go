@@ -126,7 +126,12 @@ func (p *partition) load(ctx context.Context, feed bus.Feed, resume uint64) erro
 	if err != nil {
 		return err
 	}
-	// The previous owner may have acted on newer views than ours.
+	// The previous owner may have acted on a newer scope and newer views than ours.
+	if len(s.views) > 0 {
+		if _, err := s.refreshStatus(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.related.catchUp(ctx); err != nil {
 		return err
 	}

@@ -47,6 +47,8 @@ type session struct {
 	loads      *semaphore.Weighted
 
 	status notify.Value[bus.Status]
+	// statusReads lets one run at a time, so that the status never goes back.
+	statusReads *semaphore.Weighted
 	// furthest is the highest sequence that any of our consumers has reached.
 	furthest atomic.Uint64
 	// triggers counts the times that a key was queued.
@@ -60,10 +62,11 @@ func newSession(e *Engine, conn *bus.Conn, layout bus.Layout) *session {
 			Group: e.group, Partitions: layout.Partitions, Duration: e.config.LeaseDuration,
 			NoLostOwners: e.config.Alone, Pause: e.pause.Load(), Log: e.config.Log, Health: e.config.Health,
 		}),
-		queue:      queue.New[event.Key](max(e.config.Workers/2, 1)),
-		partitions: make([]atomic.Pointer[partition], layout.Partitions),
-		sweepDue:   notify.NewBell(),
-		loads:      semaphore.NewWeighted(concurrentLoads),
+		queue:       queue.New[event.Key](max(e.config.Workers/2, 1)),
+		partitions:  make([]atomic.Pointer[partition], layout.Partitions),
+		sweepDue:    notify.NewBell(),
+		loads:       semaphore.NewWeighted(concurrentLoads),
+		statusReads: semaphore.NewWeighted(1),
 	}
 	s.related, s.ledger, s.batcher = newRelated(s), newLedger(s), newBatcher(s)
 	return s

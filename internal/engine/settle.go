@@ -54,7 +54,6 @@ func (e *Engine) AwaitListed(ctx context.Context) (bus.Catalog, error) {
 	for {
 		if s := e.session.Load(); s != nil {
 			if status, err := s.freshStatus(ctx); err == nil && !status.Catalog.Listing() {
-				s.status.Store(status)
 				return status.Catalog, nil
 			}
 		}

@@ -195,12 +195,9 @@ func (s *session) wouldKnowOf(catalog bus.Catalog, key event.Key) bool {
 	return len(needed) > 0 && !s.related.refersTo(key)
 }
 
+// freshStatus fails unless the watcher can be believed now.
 func (s *session) freshStatus(ctx context.Context) (bus.Status, error) {
-	layout, err := s.conn.Layout(ctx)
-	if err != nil {
-		return bus.Status{}, err
-	}
-	status, err := s.conn.Status(ctx, layout, s.status.Load())
+	status, err := s.refreshStatus(ctx)
 	return status, cmp.Or(err, status.Err())
 }
 

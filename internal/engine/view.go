@@ -2,9 +2,11 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/bus"
 )
 
 // View is a declared read-only copy of one resource, across all partitions.
@@ -59,6 +61,34 @@ func (v *View) Complete(namespace string) (complete bool) {
 		complete = r.provesAbsent(v, event.Key{Resource: v.resource, Namespace: namespace})
 	})
 	return complete
+}
+
+// Bypass calls read in place of an incomplete view, if no later state of the
+// view can be older than what it reads. Otherwise it asks to come back.
+//
+// That is so while the scope leaves the objects out: a wider one takes a new
+// watcher, which claims the stream before it lists.
+func (v *View) Bypass(ctx context.Context, namespace string, read func() error) error {
+	s := v.engine.session.Load()
+	if s == nil || !v.isLeftOut(s.status.Load(), namespace) {
+		return &ComeBack{After: bus.StaleAfter} // Every key is queued sooner, once the view is trusted.
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	status, err := s.refreshStatus(ctx)
+	if err != nil {
+		return err
+	}
+	succeeded, err := s.conn.ClaimedSince(ctx, s.layout.Incarnation, status.Sequence)
+	if err == nil && (succeeded || !v.isLeftOut(status, namespace)) {
+		return &ComeBack{After: bus.HeartbeatInterval}
+	}
+	return err
+}
+
+func (v *View) isLeftOut(status bus.Status, namespace string) bool {
+	return !status.Catalog.Resources[v.resource].Scope.Covers(namespace)
 }
 
 // List returns the objects that are not known to be absent, in order of their keys.

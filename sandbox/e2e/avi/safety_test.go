@@ -2,8 +2,10 @@ package avi_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -179,6 +181,36 @@ func TestNarrowedWatcherRemovesNothingThatItCannotSee(t *testing.T) {
 	s.ingress("seen", rules(rule("a.test", "Prefix /seen three")))
 	s.awaitRoute(overTLS(at(front, "/seen")), three)
 	s.awaitRoute(overTLS(front), one)
+}
+
+// What it wrote from the API server, the stream could take back while it catches up.
+func TestNothingRunsAheadOfAWatcherThatIsBehind(t *testing.T) {
+	s := newSite(t)
+	s.node("a", "192.0.2.1", "", "podCIDRs: [10.1.0.0/24]")
+	s.Use(shipped.Base)
+	broker := StartBroker(t, 1, "")
+	watcher := On(t, s.Cluster, broker).Start("watcher")
+	replica := s.join(broker, oftenSwept)
+	s.awaitRoutes("10.1.0.0/24>192.0.2.1")
+	watcher.Terminate()
+
+	var healed atomic.Bool
+	proxy := s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		failing := !healed.Load() && strings.HasSuffix(r.URL.Path, "/nodes")
+		if failing {
+			http.Error(w, "overloaded", http.StatusServiceUnavailable)
+		}
+		return failing
+	})
+	s.avi.ResetRequests()
+	s.node("b", "192.0.2.2", "", "podCIDRs: [10.2.0.0/24]")
+	s.node("a", "192.0.2.11", "", "podCIDRs: [10.1.0.0/24]")
+	s.Launch(t, "watcher", append(broker.Env("watcher"), "KUBECONFIG="), "--master="+proxy)
+	replica.AwaitProblem("nodes is not synced")
+	awaitSweep(t, replica)
+	s.expectWrites()
+	healed.Store(true)
+	s.awaitRoutes("10.1.0.0/24>192.0.2.11", "10.2.0.0/24>192.0.2.2")
 }
 
 func TestDryRunWritesNowhere(t *testing.T) {

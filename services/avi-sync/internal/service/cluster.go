@@ -176,7 +176,7 @@ func (c *cluster) backendOf(ctx context.Context, service *corev1.Service) (backe
 	if c.slices.Complete(service.Namespace) {
 		backend.Slices, err = values(c.slicesByService.Find(service.Namespace + "/" + service.Name))
 	} else {
-		backend.Slices, err = c.slices.listLive(ctx, service.Namespace, discoveryv1.LabelServiceName+"="+service.Name)
+		backend.Slices, err = c.slices.listLeftOut(ctx, service.Namespace, discoveryv1.LabelServiceName+"="+service.Name)
 	}
 	return backend, err
 }

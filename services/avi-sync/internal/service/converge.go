@@ -55,7 +55,7 @@ func (e *stepError) Unwrap() error { return e.err }
 
 // converge plans and writes until the key's objects are as wanted.
 func (s *syncer) converge(ctx context.Context, j *job) error {
-	config, _, err := s.open(ctx, j.key)
+	config, _, err := s.open(ctx)
 	if err != nil {
 		return err
 	}

@@ -30,12 +30,15 @@ func (s *syncer) syncIngress(ctx context.Context, key reconcile.Key) error {
 	ingress := object.Value
 	served, err := s.cluster.served(ctx, ingress)
 	if err != nil {
+		if distrusted {
+			s.distrusted.put(key, true)
+		}
 		return err
 	}
 	if len(served) == 0 {
 		return s.withdrawStatus(ctx, key, ingress, knownForeign)
 	}
-	if err = s.publishIngress(ctx, key, ingress, distrusted); err == nil {
+	if err = s.publishIngress(ctx, ingress, distrusted); err == nil {
 		err = reconcile.Permanent(model.Validate(ingress))
 	} else if distrusted {
 		s.distrusted.put(key, true)
@@ -44,9 +47,9 @@ func (s *syncer) syncIngress(ctx context.Context, key reconcile.Key) error {
 	return err
 }
 
-func (s *syncer) publishIngress(ctx context.Context, key reconcile.Key, ingress *networkingv1.Ingress, distrusted bool) error {
+func (s *syncer) publishIngress(ctx context.Context, ingress *networkingv1.Ingress, distrusted bool) error {
 	began := time.Now()
-	if _, _, err := s.open(ctx, key); err != nil {
+	if _, _, err := s.open(ctx); err != nil {
 		return err
 	}
 	var entries []statusEntry

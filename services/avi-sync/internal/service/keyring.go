@@ -23,6 +23,7 @@ type cachedPair struct {
 	exists bool
 	// version is the stream's word on the Secret when it was read.
 	version string
+	read    time.Time
 	// expires is zero if a change of the version is all that can outdate the pair.
 	expires time.Time
 }
@@ -67,11 +68,12 @@ func (k *keyring) read(ctx context.Context, uses []model.SecretUse) model.Secret
 }
 
 func (k *keyring) readOne(ctx context.Context, name types.NamespacedName) cachedPair {
-	var pair cachedPair
+	pair := cachedPair{read: time.Now()}
 	if object, _ := k.cluster.secrets.Get(name.Namespace, name.Name); object.State == reconcile.Present {
 		pair.version = object.UID + "/" + object.Value.ResourceVersion
 	}
-	if last, read := k.last[name]; read && last.version == pair.version && (last.expires.IsZero() || time.Now().Before(last.expires)) {
+	last := k.last[name]
+	if last.read.After(ownedSince(ctx)) && last.version == pair.version && (last.expires.IsZero() || time.Now().Before(last.expires)) {
 		return last
 	}
 	secret, err := k.cluster.secrets.getLive(ctx, name.Namespace, name.Name)

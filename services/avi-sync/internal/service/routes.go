@@ -27,7 +27,7 @@ func (s *syncer) syncRoutes(ctx context.Context) error {
 	if s.NoRoutes {
 		return nil
 	}
-	config, load, err := s.open(ctx, routesKey)
+	config, load, err := s.open(ctx)
 	if err != nil {
 		return err
 	}

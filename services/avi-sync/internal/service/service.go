@@ -99,6 +99,7 @@ func (s *syncer) setup(_ context.Context, e *engine.Engine) (command.Reconcile, 
 }
 
 func (s *syncer) reconcile(ctx context.Context, key reconcile.Key) error {
+	ctx = withOwnedSince(ctx, s.runtime, key)
 	switch key.Resource {
 	case model.Services:
 		return s.syncService(ctx, key)
@@ -129,13 +130,9 @@ func (s *syncer) identity() model.Cluster {
 	return model.Cluster{Name: s.Model.Name, ID: id, Adopt: id != "" && id == strings.TrimSpace(s.AdoptCluster)}
 }
 
-// open waits until the mirror is right for a key of ours, and completes the configuration.
-func (s *syncer) open(ctx context.Context, key reconcile.Key) (*model.Config, mirror.Load, error) {
-	since, owned := s.runtime.OwnedSince(key)
-	if !owned {
-		since = time.Now()
-	}
-	load, err := s.mirror.Await(ctx, since)
+// open waits until the mirror is right for the key, and completes the configuration.
+func (s *syncer) open(ctx context.Context) (*model.Config, mirror.Load, error) {
+	load, err := s.mirror.Await(ctx, ownedSince(ctx))
 	config := s.Model
 	config.Cluster, config.Enterprise = s.identity(), load.Enterprise
 	return &config, load, err

@@ -17,8 +17,8 @@ import (
 // liveListLife spares the API server a list of all Nodes for each key.
 const liveListLife = 30 * time.Second
 
-// source reads a resource from its view, and asks the API server about whatever
-// the stream cannot vouch for. So a narrowed or stale watcher empties no pool.
+// source reads a resource from its view. It asks the API server about what the
+// watcher leaves out, and waits for one that is behind, so neither empties a pool.
 type source[T any] struct {
 	*reconcile.View[T]
 	client   rest.Interface
@@ -40,12 +40,21 @@ func newSource[T any](runtime *reconcile.Runtime, client rest.Interface, resourc
 }
 
 // get returns nil if there is no such object.
-func (s *source[T]) get(ctx context.Context, namespace, name string) (*T, error) {
+func (s *source[T]) get(ctx context.Context, namespace, name string) (live *T, err error) {
+	// Asking this first keeps an Unknown that the view is about to mend from counting as final.
+	complete := s.Complete(namespace)
 	object, err := s.Get(namespace, name)
-	if err != nil || object.State != reconcile.Unknown {
+	switch {
+	case err != nil, object.State != reconcile.Unknown:
 		return object.Value, err
+	case complete: // It is too large for the broker, or its message is damaged.
+		return s.getLive(ctx, namespace, name)
 	}
-	return s.getLive(ctx, namespace, name)
+	err = s.Bypass(ctx, namespace, func() (err error) {
+		live, err = s.getLive(ctx, namespace, name)
+		return err
+	})
+	return live, err
 }
 
 // all lists a cluster-scoped resource. The objects must not be changed.
@@ -55,14 +64,24 @@ func (s *source[T]) all(ctx context.Context) (_ []*T, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.changed.Swap(false) || time.Since(s.listedAt) > liveListLife {
+	if s.changed.Swap(false) || time.Since(s.listedAt) > liveListLife || s.listedAt.Before(ownedSince(ctx)) {
+		began := time.Now()
 		s.listedAt = time.Time{}
-		if s.listed, err = s.listLive(ctx, "", ""); err != nil {
+		if s.listed, err = s.listLeftOut(ctx, "", ""); err != nil {
 			return nil, err
 		}
-		s.listedAt = time.Now()
+		s.listedAt = began
 	}
 	return s.listed, nil
+}
+
+// listLeftOut stands in for a view that is not complete.
+func (s *source[T]) listLeftOut(ctx context.Context, namespace, selector string) (live []*T, err error) {
+	err = s.Bypass(ctx, namespace, func() (err error) {
+		live, err = s.listLive(ctx, namespace, selector)
+		return err
+	})
+	return live, err
 }
 
 func values[T any](objects []reconcile.Object[T], err error) (values []*T, _ error) {
