@@ -11,8 +11,6 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/engine"
 )
 
-const defaultSweepPeriod = 10 * time.Minute
-
 // Runtime is a service's handle on the library. Methods that declare something
 // may be called only during Setup.
 type Runtime engine.Engine
@@ -71,32 +69,6 @@ func (r *Runtime) SweepSoon() { r.engine().SweepSoon() }
 // seconds, except during a pause. While it fails the replica is unready, and works on.
 func (r *Runtime) ReadyWhen(name string, check func(context.Context) error) {
 	r.engine().AddCheck(name, check)
-}
-
-// Sweep repairs what no event announces: edits of the target, and leftovers of
-// objects whose tombstones are gone.
-//
-// A replica sweeps periodically and when it gains partitions. It calls List,
-// reconciles all of its keys, and reports as [Absent] each listed key that has
-// no object, provided that the watcher is fresh and has listed all of that
-// key's namespace. If such orphans are more than 3 and more than a quarter of
-// the list, it holds them back and says so.
-type Sweep struct {
-	// List returns the key behind everything that the service owns in the
-	// target, whichever replica that key belongs to.
-	List func(ctx context.Context) ([]Key, error)
-	// Period is 10 minutes when left unset.
-	Period time.Duration
-	// AllowMassDelete lifts the hold. Bind it to --allow-mass-delete, which the log names.
-	AllowMassDelete bool
-}
-
-// Sweep declares the service's sweep.
-func (r *Runtime) Sweep(sweep Sweep) {
-	if sweep.Period <= 0 {
-		sweep.Period = defaultSweepPeriod
-	}
-	r.engine().SetSweep(engine.Sweep{List: sweep.List, Period: sweep.Period, AllowMassDelete: sweep.AllowMassDelete})
 }
 
 // Batch finishes, in one step, the keys whose reconciles returned [ErrBatched].

@@ -7,7 +7,6 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/internal/command"
 	"github.com/switchyard-k8s/switchyard/internal/engine"
-	"github.com/switchyard-k8s/switchyard/internal/process"
 )
 
 // Service describes a program.
@@ -30,13 +29,9 @@ type Service struct {
 // exits: with 2 for a bad setting, 1 for a failure, and otherwise 0.
 func Main(service Service) {
 	command.Main(command.Service{
-		Program: process.Program{Name: service.Name, Summary: service.Summary, Flags: service.Flags},
-		Setup: func(ctx context.Context, e *engine.Engine) (command.Reconcile, error) {
-			reconciler, err := service.Setup(ctx, (*Runtime)(e))
-			if err != nil {
-				return nil, err
-			}
-			return reconciler.Reconcile, nil
+		Name: service.Name, Summary: service.Summary, Flags: service.Flags,
+		Setup: func(ctx context.Context, e *engine.Engine) (command.Reconciler, error) {
+			return service.Setup(ctx, (*Runtime)(e))
 		},
 	})
 }

@@ -21,26 +21,32 @@ import (
 
 const maxWorkers = 1024
 
-// Service is reconcile.Service, with hooks that only our own programs need.
+// Service is reconcile.Service, in terms of the engine.
 type Service struct {
-	// Program's Flags may be nil, and its Prepare is ours to set.
-	process.Program
-	Setup func(context.Context, *engine.Engine) (Reconcile, error)
-	// Cluster, if it is set, may add to the flags' word on how to reach the API server.
+	Name, Summary string
+	Flags         func(*pflag.FlagSet)
+	Setup         func(context.Context, *engine.Engine) (Reconciler, error)
+	Hooks
+}
+
+// Hooks are what only our own programs need. All may be unset.
+type Hooks struct {
+	Process process.Hooks
+	// Cluster may add to the flags' word on how to reach the API server.
 	Cluster func(*kube.Options)
-	// Standalone, if it is set, is asked after Setup how to run without a broker.
+	// Standalone is asked after Setup how to run without a broker.
 	Standalone func() standalone.Options
 }
 
-// Reconcile is a service's reconciler.
-type Reconcile = func(context.Context, event.Key) error
+// Reconciler is reconcile.Reconciler.
+type Reconciler interface {
+	Reconcile(context.Context, event.Key) error
+}
 
 // Main runs the service and exits.
 func Main(service Service) {
 	c := &command{service: service}
-	program := service.Program
-	program.Flags, program.Prepare = c.addFlags, c.prepare
-	process.Main(program)
+	process.Main(process.Program{Name: service.Name, Summary: service.Summary, Flags: c.addFlags, Prepare: c.prepare, Hooks: service.Process})
 }
 
 // command is a service together with the settings that all services have.
@@ -59,7 +65,7 @@ func (c *command) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.standalone, "standalone", false, "run the broker and the watcher inside this process; run only one such replica")
 	flags.BoolVar(&c.config.DryRun, "dry-run", false, "log the intended changes and make none, on cursors of its own")
 	flags.IntVar(&c.config.Workers, "workers", 8, "`number` of keys that this replica reconciles at once")
-	flags.DurationVar(&c.config.Timeout, "reconcile-timeout", time.Minute, "deadline of one attempt")
+	process.PositiveDurationVar(flags, &c.config.Timeout, "reconcile-timeout", time.Minute, "deadline of one attempt")
 	lease.AddDurationFlag(flags, &c.config.LeaseDuration)
 	c.cluster.AddFlags(flags)
 	c.broker.AddFlags(flags)
@@ -69,8 +75,6 @@ func (c *command) validate() error {
 	switch {
 	case c.config.Workers < 1 || c.config.Workers > maxWorkers:
 		return fmt.Errorf("--workers is %d: use 1 to %d", c.config.Workers, maxWorkers)
-	case c.config.Timeout <= 0:
-		return fmt.Errorf("--reconcile-timeout is %v: it must be positive", c.config.Timeout)
 	case c.standalone:
 	case c.broker.URL == "":
 		return errors.New("give --nats-url (or NATS_URL) to join a broker, or --standalone to run without one")
@@ -104,11 +108,11 @@ func (c *command) prepare(ctx context.Context, proc process.Process) (func(conte
 	if err != nil {
 		return nil, err
 	}
-	reconcile, err := c.service.Setup(ctx, e)
+	reconciler, err := c.service.Setup(ctx, e)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.SetReconciler(reconcile); err != nil {
+	if err := e.SetReconciler(reconciler.Reconcile); err != nil {
 		return nil, err
 	}
 	if c.standalone {

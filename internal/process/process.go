@@ -39,22 +39,27 @@ type Program struct {
 	Summary string
 	// Flags adds the program's own flags.
 	Flags func(*pflag.FlagSet)
-	// Configure, if it is set, runs once the command line and the environment
-	// are read. It may set the remaining flags from other sources.
-	Configure func(*pflag.FlagSet) error
-	// LogOutput, if it is set, says after Configure where to log in place of standard error.
-	LogOutput func() (io.Writer, error)
-	// LivenessAlias, if it is set, is a second path for /healthz.
-	LivenessAlias string
-	// Notices, if it is set, returns warnings to log once the settings are known to be good.
-	Notices func() []string
-	// Cleanup, if it is set, runs before the exit.
-	Cleanup func()
+	Hooks
 	// Tool marks a command that people run and read. It serves nothing, and ends with a plain line if it fails.
 	Tool bool
 	// Prepare checks the settings and returns the function that does the work
 	// until its context ends. Any error from Prepare is a bad setting.
 	Prepare func(context.Context, Process) (run func(context.Context) error, err error)
+}
+
+// Hooks let a program stand in for another. All may be unset.
+type Hooks struct {
+	// Configure runs once the command line and the environment are read. It may
+	// set the remaining flags from other sources.
+	Configure func(*pflag.FlagSet) error
+	// LogOutput says after Configure where to log in place of standard error.
+	LogOutput func() (io.Writer, error)
+	// LivenessAlias is a second path for /healthz.
+	LivenessAlias string
+	// Notices returns warnings to log once the settings are known to be good.
+	Notices func() []string
+	// Cleanup runs before the exit.
+	Cleanup func()
 }
 
 // Process is how a program's parts report to the operator.

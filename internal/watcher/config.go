@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/switchyard-k8s/switchyard/internal/bus"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/lease"
 	"github.com/switchyard-k8s/switchyard/internal/sops"
 )
@@ -41,7 +42,7 @@ type Config struct {
 	Selection
 	Streams            bus.StreamSettings
 	TombstoneRetention time.Duration
-	AdoptCluster       string
+	Adoption           kube.Adoption
 	LeaseDuration      time.Duration
 	// BrokerStorage is what each server of the broker can store, or zero if that is not known.
 	BrokerStorage resource.QuantityValue
@@ -66,7 +67,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&c.Streams.History, "history", 10, "`number` of versions kept of each object")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 0, "`number` of copies of each stream; unset means 3 on a clustered broker, else 1")
 	flags.DurationVar(&c.TombstoneRetention, "tombstone-retention", 24*time.Hour, "how long a deleted object stays on the stream")
-	flags.StringVar(&c.AdoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's and the stream is another's, replace the stream")
+	c.Adoption.AddFlag(flags, "replace another cluster's stream")
 	flags.Var(&c.BrokerStorage, "broker-storage", "`size` that each server of the broker can store, such as 8Gi, for the storage metrics; unset leaves only the account's limit")
 	lease.AddDurationFlag(flags, &c.LeaseDuration)
 }

@@ -151,7 +151,7 @@ func (w *Watcher) checkStream(ctx context.Context) (clusterID string, adopt bool
 		return clusterID, false, err
 	case layoutErr != nil, layout.ClusterID == clusterID:
 		return clusterID, false, layoutErr
-	case w.config.AdoptCluster == clusterID:
+	case w.config.Adoption.Allows(clusterID):
 		return clusterID, true, nil
 	}
 	return clusterID, false, otherCluster(layout.ClusterID, clusterID)

@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/switchyard-k8s/switchyard/reconcile"
-	"github.com/switchyard-k8s/switchyard/services/annotator/internal/controller"
+	"github.com/switchyard-k8s/switchyard/services/annotator/internal/service"
 )
 
-func main() { reconcile.Main(controller.Service()) }
+func main() { reconcile.Main(service.New()) }

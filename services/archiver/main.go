@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/internal/builtin"
 	"github.com/switchyard-k8s/switchyard/internal/process"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/restore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/service"
@@ -19,5 +19,5 @@ func main() {
 			os.Args = []string{os.Args[0], "--" + os.Args[1]}
 		}
 	}
-	command.Main(service.New())
+	builtin.Main(service.New())
 }

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/internal/builtin"
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/service"
 )
 
-func main() { command.Main(service.New()) }
+func main() { builtin.Main(service.New()) }

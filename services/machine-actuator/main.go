@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/switchyard-k8s/switchyard/internal/command"
+	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/service"
 )
 
-func main() { command.Main(service.New()) }
+func main() { reconcile.Main(service.New()) }

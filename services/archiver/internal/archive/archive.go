@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/sops"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
@@ -15,9 +16,8 @@ import (
 // Settings say whose archive this is to be.
 type Settings struct {
 	ClusterID string
-	// AdoptCluster, if it is ClusterID, takes over another cluster's archive.
-	AdoptCluster string
-	Layout       Layout
+	Adoption  kube.Adoption
+	Layout    Layout
 	// Uncommitted, if it is set, has files that show the layout of an archive without commits.
 	Uncommitted store.Store
 }
@@ -50,7 +50,7 @@ func Open(ctx context.Context, tree store.Tree, settings Settings) (*Archive, er
 		return nil, fmt.Errorf("--layout is %s, but the archive has %s's", settings.Layout, m.Layout)
 	}
 	if m.Cluster != settings.ClusterID {
-		if settings.AdoptCluster != settings.ClusterID {
+		if !settings.Adoption.Allows(settings.ClusterID) {
 			return nil, fmt.Errorf("the archive is of cluster %s and this is %s: writing nothing; restore first if you mean to, then pass --adopt-cluster=%[2]s",
 				m.Cluster, settings.ClusterID)
 		}

@@ -129,7 +129,7 @@ func TestMarkerGuardsTheArchive(t *testing.T) {
 	}
 	tree := newTree(t, nil)
 	open(t, tree)
-	_, err := archive.Open(t.Context(), tree, archive.Settings{ClusterID: "c2", AdoptCluster: "c2", Layout: archive.Auto})
+	_, err := archive.Open(t.Context(), tree, archive.Settings{ClusterID: "c2", Adoption: "c2", Layout: archive.Auto})
 	must(t, err)
 	if _, err := archive.Open(t.Context(), tree, settings); err == nil {
 		t.Error("the former cluster may still write")

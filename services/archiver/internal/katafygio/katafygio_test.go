@@ -28,15 +28,15 @@ func configure(t *testing.T, file string, args ...string) (flags *pflag.FlagSet,
 	flags.Bool("standalone", true, "")
 	flags.Bool("dry-run", false, "")
 	if err = flags.Parse(args); err == nil {
-		err = archiver.Configure(flags)
+		err = archiver.Process.Configure(flags)
 	}
 	if err == nil {
-		out, outputErr := archiver.LogOutput()
+		out, outputErr := archiver.Process.LogOutput()
 		if err = outputErr; err == nil && flags.Changed("log-server") {
 			_, err = fmt.Fprint(out, "hello")
 		}
 	}
-	return flags, strings.Join(archiver.Notices(), "\n"), err
+	return flags, strings.Join(archiver.Process.Notices(), "\n"), err
 }
 
 func expect(t *testing.T, flags *pflag.FlagSet, want map[string]string) {

@@ -26,6 +26,8 @@ const catalogDelay = 3 * time.Second
 const crds event.Resource = "customresourcedefinitions.apiextensions.k8s.io"
 
 type archiver struct {
+	runtime *reconcile.Runtime
+	// engine has the watcher's catalog and the single pass, which no other service needs.
 	engine   *engine.Engine
 	objects  *reconcile.Source[manifest.Object]
 	store    store.Store
@@ -40,7 +42,8 @@ type archiver struct {
 	failure     atomic.Pointer[error]
 	secretsOnce sync.Once
 	tally       tally
-	backlog     backlog
+	// backlog is nil unless it paces a dump.
+	backlog *backlog
 }
 
 type metrics struct {
@@ -64,9 +67,11 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 	return m
 }
 
-// reconcile leaves all to the batch. Only after fetching can it tell whether a file is right.
-func (a *archiver) reconcile(_ context.Context, key reconcile.Key) error {
-	a.backlog.add(key)
+// Reconcile leaves all to the batch. Only after fetching can it tell whether a file is right.
+func (a *archiver) Reconcile(_ context.Context, key reconcile.Key) error {
+	if a.backlog != nil {
+		a.backlog.add(key)
+	}
 	a.tally.read.Add(1)
 	return reconcile.ErrBatched
 }
@@ -74,7 +79,9 @@ func (a *archiver) reconcile(_ context.Context, key reconcile.Key) error {
 // finish reads each object after the store has fetched, so that a slow batch
 // cannot put an older state on top of another replica's newer one.
 func (a *archiver) finish(ctx context.Context, keys []reconcile.Key) error {
-	defer a.backlog.remove(keys)
+	if a.backlog != nil {
+		defer a.backlog.remove(keys)
+	}
 	var (
 		failures reconcile.KeyErrors
 		kept     int
@@ -164,7 +171,7 @@ func (a *archiver) list(ctx context.Context) (keys []reconcile.Key, err error) {
 // update is the one way to the store, and records how it went.
 func (a *archiver) update(ctx context.Context, edit func(*archive.Archive) error) error {
 	settings := a.settings
-	settings.ClusterID = a.engine.ClusterID()
+	settings.ClusterID = a.runtime.ClusterID()
 	var changes []archive.Change
 	err := a.store.Update(ctx, func(tree store.Tree) (string, error) {
 		files, err := archive.Open(ctx, tree, settings)
@@ -189,7 +196,7 @@ func (a *archiver) update(ctx context.Context, edit func(*archive.Archive) error
 
 func (a *archiver) report(log *zap.Logger, changes []archive.Change) {
 	a.tally.add(changes)
-	if a.engine.DryRun() {
+	if a.runtime.DryRun() {
 		for _, change := range changes {
 			log.Info("Would change the archive", zap.Stringer("change", change))
 		}

@@ -22,9 +22,6 @@ type backlog struct {
 func (b *backlog) add(key reconcile.Key) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.keys == nil {
-		b.keys = map[reconcile.Key]struct{}{}
-	}
 	b.keys[key] = struct{}{}
 	b.size.Store(len(b.keys))
 }

@@ -14,8 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/builtin"
 	"github.com/switchyard-k8s/switchyard/internal/command"
 	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/manifest"
 	"github.com/switchyard-k8s/switchyard/internal/process"
 	"github.com/switchyard-k8s/switchyard/internal/sops"
@@ -45,8 +47,9 @@ type options struct {
 	git        gitstore.Options
 	filter     filterOptions
 	encryption sops.Options
+	adoption   kube.Adoption
 
-	author, layout, adoptCluster     string
+	author, layout                   string
 	noGit, dumpOnly, allowMassDelete bool
 	commitInterval                   time.Duration
 	resyncSeconds                    uint32
@@ -57,15 +60,17 @@ type options struct {
 }
 
 // New returns the archiver.
-func New() command.Service {
+func New() builtin.Service {
 	o := &options{}
-	return command.Service{
-		Program: process.Program{
-			Name: "archiver", Summary: summary, Flags: o.addFlags, Configure: o.configure,
-			LogOutput: o.katafygio.LogOutput, LivenessAlias: katafygio.HealthPath, Notices: o.notices, Cleanup: o.removeScratch,
+	return builtin.Service{
+		Service: reconcile.Service{Name: "archiver", Summary: summary, Flags: o.addFlags, Setup: o.setup},
+		Hooks: command.Hooks{
+			Process: process.Hooks{
+				Configure: o.configure, LogOutput: o.katafygio.LogOutput, LivenessAlias: katafygio.HealthPath,
+				Notices: o.notices, Cleanup: o.removeScratch,
+			},
+			Standalone: o.standaloneOptions,
 		},
-		Setup:      o.setup,
-		Standalone: o.standaloneOptions,
 	}
 }
 
@@ -79,7 +84,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	o.filter.addFlags(flags)
 	flags.Uint32VarP(&o.resyncSeconds, "resync-interval", "i", 900, "`seconds` between sweeps, which repair edits and remove stale files; 0 sweeps only at the start")
 	flags.BoolVar(&o.allowMassDelete, "allow-mass-delete", false, "let a sweep remove more than a quarter of the archive")
-	flags.StringVar(&o.adoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over another cluster's archive")
+	o.adoption.AddFlag(flags, "take over another cluster's archive")
 	o.encryption.AddFlags(flags)
 	o.katafygio.AddFlags(flags)
 }
@@ -104,20 +109,20 @@ func (o *options) configure(flags *pflag.FlagSet) error {
 	return nil
 }
 
-func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile, error) {
-	runtime := (*reconcile.Runtime)(e)
+func (o *options) setup(_ context.Context, runtime *reconcile.Runtime) (reconcile.Reconciler, error) {
 	filter, err := o.filter.compile()
 	if err != nil {
 		return nil, err
 	}
-	kept, err := o.openStore(e)
+	kept, err := o.openStore(runtime)
 	if err != nil {
 		return nil, err
 	}
 	a := &archiver{
-		engine: e, store: kept, filter: filter, quiet: o.dumpOnly, awaitsNames: len(filter.kinds) > 0 && !o.standalone,
+		runtime: runtime, engine: (*engine.Engine)(runtime),
+		store: kept, filter: filter, quiet: o.dumpOnly, awaitsNames: len(filter.kinds) > 0 && !o.standalone,
 		objects:  reconcile.Watch[manifest.Object](runtime, event.AllResources),
-		settings: archive.Settings{AdoptCluster: o.adoptCluster, Layout: archive.Layout(o.layout)},
+		settings: archive.Settings{Adoption: o.adoption, Layout: archive.Layout(o.layout)},
 		metrics:  newMetrics(runtime.Metrics()),
 	}
 	if !o.noGit {
@@ -135,11 +140,11 @@ func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile,
 	runtime.Batch(batch)
 	runtime.Sweep(reconcile.Sweep{List: a.list, Period: cmp.Or(time.Duration(o.resyncSeconds)*time.Second, never), AllowMassDelete: o.allowMassDelete})
 	if o.dumpOnly {
-		e.SinglePass()
+		a.engine.SinglePass()
 	} else {
 		runtime.ReadyWhen("archive", a.lastFailure)
 	}
-	return a.reconcile, nil
+	return a, nil
 }
 
 // notices are what the operator should know before anything is archived.
@@ -154,24 +159,24 @@ func (o *options) notices() []string {
 	return notices
 }
 
-func (o *options) openStore(e *engine.Engine) (kept store.Store, err error) {
+func (o *options) openStore(runtime *reconcile.Runtime) (kept store.Store, err error) {
 	kept = store.Directory(o.git.Dir)
 	// A dry run reads the remote into a directory of its own, or else the files as they are.
-	if !o.noGit && (!e.DryRun() || o.git.URL != "") {
+	if !o.noGit && (!runtime.DryRun() || o.git.URL != "") {
 		options := o.git
-		if e.DryRun() {
+		if runtime.DryRun() {
 			if o.scratch, err = os.MkdirTemp("", "switchyard-dry-run-"); err != nil {
 				return nil, err
 			}
 			options.Dir = o.scratch
 		}
-		repository, err := gitstore.New(options, o.author, e.Log())
+		repository, err := gitstore.New(options, o.author, runtime.Logger())
 		if err != nil {
 			return nil, err
 		}
-		repository.OnReset, repository.NoPush, kept = e.SweepSoon, e.DryRun(), repository
+		repository.OnReset, repository.NoPush, kept = runtime.SweepSoon, runtime.DryRun(), repository
 	}
-	if e.DryRun() {
+	if runtime.DryRun() {
 		kept = store.DryRun{Store: kept}
 	}
 	return kept, nil
@@ -190,6 +195,7 @@ func (o *options) standaloneOptions() standalone.Options {
 		options.Once = o.archiver.dump
 	}
 	if o.dumpOnly && o.noGit { // With git, nothing is written until all is listed.
+		o.archiver.backlog = &backlog{keys: map[reconcile.Key]struct{}{}}
 		options.Pace = o.archiver.backlog.awaitRoom
 	}
 	return options

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/switchyard-k8s/switchyard/internal/builtin"
 	"github.com/switchyard-k8s/switchyard/internal/command"
-	"github.com/switchyard-k8s/switchyard/internal/engine"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/process"
 	"github.com/switchyard-k8s/switchyard/internal/standalone"
@@ -60,22 +59,26 @@ type syncer struct {
 }
 
 // New returns avi-sync.
-func New() command.Service {
+func New() builtin.Service {
 	s := &syncer{}
-	return command.Service{
-		Program: process.Program{
-			Name: "avi-sync", Summary: "Puts Services and Ingresses on an Avi load balancer.",
-			Flags: s.AddFlags, Configure: s.Load,
+	return builtin.Service{
+		Service: reconcile.Service{
+			Name:    "avi-sync",
+			Summary: "Puts Services and Ingresses on an Avi load balancer.",
+			Flags:   s.AddFlags,
+			Setup:   s.setup,
 		},
-		Setup: s.setup,
-		Standalone: func() standalone.Options {
-			return standalone.Options{Selection: watcher.Selection{SecretType: string(corev1.SecretTypeTLS)}}
+		Hooks: command.Hooks{
+			Process: process.Hooks{Configure: s.Load},
+			Standalone: func() standalone.Options {
+				return standalone.Options{Selection: watcher.Selection{SecretType: string(corev1.SecretTypeTLS)}}
+			},
 		},
 	}
 }
 
-func (s *syncer) setup(_ context.Context, e *engine.Engine) (command.Reconcile, error) {
-	s.runtime = (*reconcile.Runtime)(e)
+func (s *syncer) setup(_ context.Context, runtime *reconcile.Runtime) (reconcile.Reconciler, error) {
+	s.runtime = runtime
 	config, err := s.runtime.RESTConfig()
 	if err != nil {
 		return nil, err
@@ -94,11 +97,13 @@ func (s *syncer) setup(_ context.Context, e *engine.Engine) (command.Reconcile, 
 
 	s.runtime.Go(s.mirror.Run)
 	s.runtime.ReadyWhen("avi", s.check)
-	s.runtime.Sweep(reconcile.Sweep{List: s.list, Period: s.SweepPeriod, AllowMassDelete: s.AllowMassDelete})
-	return s.reconcile, nil
+	s.Sweep.List = s.list
+	s.runtime.Sweep(s.Sweep)
+	return s, nil
 }
 
-func (s *syncer) reconcile(ctx context.Context, key reconcile.Key) error {
+// Reconcile implements [reconcile.Reconciler].
+func (s *syncer) Reconcile(ctx context.Context, key reconcile.Key) error {
 	ctx = withOwnedSince(ctx, s.runtime, key)
 	switch key.Resource {
 	case model.Services:
@@ -127,7 +132,7 @@ func (s *syncer) rate() float64 {
 
 func (s *syncer) identity() model.Cluster {
 	id := s.runtime.ClusterID()
-	return model.Cluster{Name: s.Model.Name, ID: id, Adopt: id != "" && id == strings.TrimSpace(s.AdoptCluster)}
+	return model.Cluster{Name: s.Model.Name, ID: id, Adopt: s.Adoption.Allows(id)}
 }
 
 // open waits until the mirror is right for the key, and completes the configuration.
@@ -153,7 +158,7 @@ func (s *syncer) glimpse(ctx context.Context, key reconcile.Key, kind avi.Kind, 
 
 func (s *syncer) list(ctx context.Context) ([]reconcile.Key, error) {
 	// A sweep follows each gain of partitions, for which the reconciles have just loaded.
-	if _, err := s.mirror.Await(ctx, time.Now().Add(-min(s.SweepPeriod/2, time.Minute))); err != nil {
+	if _, err := s.mirror.Await(ctx, time.Now().Add(-min(s.Sweep.Period/2, time.Minute))); err != nil {
 		return nil, err
 	}
 	s.runtime.Notice(routesKey)

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/switchyard-k8s/switchyard/internal/kube"
+	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/model"
 )
@@ -27,9 +29,8 @@ type Settings struct {
 	Client avi.Config
 
 	Budget                 float64
-	SweepPeriod            time.Duration
-	AllowMassDelete        bool
-	AdoptCluster           string
+	Sweep                  reconcile.Sweep
+	Adoption               kube.Adoption
 	NoRoutes, CalicoBlocks bool
 
 	controller                controller
@@ -68,9 +69,9 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.NoRoutes, "no-static-routes", false, "leave the VRF's routes alone")
 	flags.BoolVar(&s.CalicoBlocks, "calico-blocks", false, "route to the blocks in Calico's BlockAffinity resources")
 
-	flags.DurationVar(&s.SweepPeriod, "sweep-period", 5*time.Minute, "time between comparisons of all objects in Avi with the cluster")
-	flags.BoolVar(&s.AllowMassDelete, "allow-mass-delete", false, "let a sweep remove more than a quarter of the virtual services")
-	flags.StringVar(&s.AdoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over the objects of another cluster of the same name")
+	s.Sweep.Period = 5 * time.Minute
+	s.Sweep.AddFlags(flags)
+	s.Adoption.AddFlag(flags, "take over the objects of another cluster of the same name")
 	for flag, variable := range akoVariables {
 		if f := flags.Lookup(flag); f != nil {
 			f.Usage += " [$" + variable + "]"
@@ -99,8 +100,6 @@ func (s *Settings) Load(flags *pflag.FlagSet) (err error) {
 		return fmt.Errorf("--request-budget is %v: use at least 1", s.Budget)
 	case s.onlyTenant && m.TenantPerNamespace:
 		return fmt.Errorf("%s rules out --tenant-per-namespace", describe("only-tenant"))
-	case s.SweepPeriod <= 0:
-		return fmt.Errorf("%s is %v: it must be positive", describe("sweep-period"), s.SweepPeriod)
 	}
 	if m.NodePort, err = choose("backend-mode", s.mode, option[bool]{"ClusterIP", false}, option[bool]{"NodePort", true}); err != nil {
 		return err

@@ -39,7 +39,7 @@ func TestAKOsVariablesWorkAsPeopleWriteThem(t *testing.T) {
 	}
 	m := s.Model
 	credentials, _ := s.Client.Credentials()
-	got := fmt.Sprintln(s.Client.URL, m.Name, m.Site, m.Shards, m.NodePort, m.NodeSelector, m.ServerFamily, s.SweepPeriod, s.CalicoBlocks, s.NoRoutes,
+	got := fmt.Sprintln(s.Client.URL, m.Name, m.Site, m.Shards, m.NodePort, m.NodeSelector, m.ServerFamily, s.Sweep.Period, s.CalicoBlocks, s.NoRoutes,
 		m.ExcludedNamespaces, m.VIPNetwork.Network.Name, m.VIPNetwork.SubnetV6, credentials, s.Client.TLS.InsecureSkipVerify)
 	const want = "https://[fd00::1] prod {team My Cloud global Default-Group} 4 true edge IPv6 30m0s true true [kube-system b] net 1 {{2001:db8:: V6} 64} {admin  token} false\n"
 	if got != want {

@@ -37,7 +37,7 @@ func (st *store) checkMark(ctx context.Context, record *calico.Record) (ours boo
 	switch {
 	case json.Unmarshal(record.Body, &m) != nil, m.Format != markFormat:
 		return false, fmt.Errorf("%s is damaged, or of a newer release: writing nothing", record.Location)
-	case m.Cluster != cluster && st.syncer.adoptCluster != cluster:
+	case m.Cluster != cluster && !st.syncer.adoption.Allows(cluster):
 		return false, fmt.Errorf("the datastore belongs to cluster %s and this is %s: writing nothing; if that is intended, pass --adopt-cluster=%[2]s", m.Cluster, cluster)
 	}
 	return m.Cluster == cluster, nil
@@ -51,7 +51,7 @@ func (st *store) checkUnmarked(ctx context.Context, cluster string) error {
 			names[name] = true
 		}
 	}
-	if len(names) < telltaleNodes || st.syncer.adoptCluster == cluster || st.syncer.allowMassDelete {
+	if len(names) < telltaleNodes || st.syncer.adoption.Allows(cluster) || st.syncer.sweep.AllowMassDelete {
 		return nil
 	}
 	for name := range names {

@@ -17,8 +17,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/switchyard-k8s/switchyard/internal/builtin"
 	"github.com/switchyard-k8s/switchyard/internal/command"
-	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/process"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/datastore"
@@ -40,21 +41,24 @@ var controllerValues = map[string]string{"enabled": "true", "disabled": "false",
 type options struct {
 	calico    settings.Settings
 	endpoints plan.EndpointPolicy
+	sweep     reconcile.Sweep
+	adoption  kube.Adoption
 
-	createNodes, syncLabels, allowMassDelete bool
-	grace, sweepPeriod                       time.Duration
-	adoptCluster                             string
+	createNodes, syncLabels bool
+	grace                   time.Duration
 }
 
 // New returns calico-sync.
-func New() command.Service {
-	o := &options{}
-	return command.Service{
-		Program: process.Program{
-			Name: "calico-sync", Summary: "Keeps Calico's datastore in step with the cluster's Nodes, and collects leaked addresses.",
-			Flags: o.addFlags, Configure: o.configure,
+func New() builtin.Service {
+	o := &options{sweep: reconcile.Sweep{Period: 5 * time.Minute}}
+	return builtin.Service{
+		Service: reconcile.Service{
+			Name:    "calico-sync",
+			Summary: "Keeps Calico's datastore in step with the cluster's Nodes, and collects leaked addresses.",
+			Flags:   o.addFlags,
+			Setup:   o.setup,
 		},
-		Setup: o.setup, Cluster: o.calico.Cluster,
+		Hooks: command.Hooks{Process: process.Hooks{Configure: o.configure}, Cluster: o.calico.Cluster},
 	}
 }
 
@@ -65,9 +69,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.endpoints.Enabled, "auto-host-endpoints", false, "keep a host endpoint for each Node")
 	flags.BoolVar(&o.endpoints.TakeOver, "take-over-host-endpoints", false, "also keep those that kube-controllers created; turn its own off first")
 	flags.DurationVar(&o.grace, "leak-grace-period", defaultGrace, "how long an address, block or handle must look unused before it is freed; 0 leaves the addresses and blocks of live Nodes alone")
-	flags.DurationVar(&o.sweepPeriod, "sweep-period", 5*time.Minute, "time between comparisons of the whole datastore with the cluster")
-	flags.BoolVar(&o.allowMassDelete, "allow-mass-delete", false, "let a sweep remove more than a quarter of the Calico Nodes")
-	flags.StringVar(&o.adoptCluster, "adopt-cluster", "", "`UID` of kube-system: if that is this cluster's, take over another cluster's datastore")
+	o.sweep.AddFlags(flags)
+	o.adoption.AddFlag(flags, "take over another cluster's datastore")
 }
 
 func translate(flag, value string) string {
@@ -87,8 +90,6 @@ func (o *options) configure(flags *pflag.FlagSet) error {
 		return err
 	case o.grace < 0:
 		return fmt.Errorf("--leak-grace-period is %v: it must not be negative", o.grace)
-	case o.sweepPeriod <= 0:
-		return fmt.Errorf("--sweep-period is %v: it must be positive", o.sweepPeriod)
 	case o.createNodes && o.calico.Type == settings.Kubernetes:
 		return errors.New("--create-nodes needs an etcd datastore: in the Kubernetes one, a Calico Node is the Kubernetes Node")
 	case process.FromEnvironment(flags.Lookup("kubeconfig")) && o.calico.NamesCluster():
@@ -98,8 +99,7 @@ func (o *options) configure(flags *pflag.FlagSet) error {
 	return nil
 }
 
-func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile, error) {
-	runtime := (*reconcile.Runtime)(e)
+func (o *options) setup(_ context.Context, runtime *reconcile.Runtime) (reconcile.Reconciler, error) {
 	config, err := runtime.RESTConfig()
 	if err != nil {
 		return nil, err
@@ -128,8 +128,9 @@ func (o *options) setup(_ context.Context, e *engine.Engine) (command.Reconcile,
 	}
 	runtime.Go(s.store.follow)
 	runtime.ReadyWhen("datastore", s.store.check)
-	runtime.Sweep(reconcile.Sweep{List: s.list, Period: o.sweepPeriod, AllowMassDelete: o.allowMassDelete})
-	return s.reconcile, nil
+	o.sweep.List = s.list
+	runtime.Sweep(o.sweep)
+	return s, nil
 }
 
 func (o *options) backend(config *rest.Config) (datastore.Backend, error) {

@@ -43,7 +43,7 @@ type syncer struct {
 	unexplained sync.Map
 }
 
-func (s *syncer) reconcile(ctx context.Context, key reconcile.Key) error {
+func (s *syncer) Reconcile(ctx context.Context, key reconcile.Key) error {
 	if _, err := s.store.open(ctx); err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/cloud"
 	"github.com/switchyard-k8s/switchyard/internal/cloud/docker"
 	"github.com/switchyard-k8s/switchyard/internal/cloud/gce"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
 )
 
@@ -22,8 +24,9 @@ type options struct {
 	docker docker.Options
 
 	tokenTTL, joinTimeout, unhealthyTimeout time.Duration
-	settleTime, sweepPeriod, orphanAge      time.Duration
-	deleteOrphans, allowMassDelete          bool
+	settleTime, orphanAge                   time.Duration
+	deleteOrphans                           bool
+	sweep                                   reconcile.Sweep
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -34,21 +37,16 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.docker.Privileged, "docker-privileged", false, "run privileged containers, as a real kubelet needs; whoever can create a Machine then has root on the engine's host")
 
 	flags.DurationVar(&o.tokenTTL, "token-ttl", 15*time.Minute, "life of a bootstrap token, which is extended until its Node joins")
-	flags.DurationVar(&o.joinTimeout, "join-timeout", 20*time.Minute, "time from a VM's creation until its Machine fails for want of a Node")
-	flags.DurationVar(&o.unhealthyTimeout, "unhealthy-timeout", 10*time.Minute, "how long a Machine of a set may be unhealthy before it is replaced")
-	flags.DurationVar(&o.settleTime, "settle-time", 3*time.Minute, "how long after a create that got no answer the VM may still appear; a deletion waits for that")
-	flags.DurationVar(&o.sweepPeriod, "sweep-period", 15*time.Minute, "time between lists of the providers' VMs")
-	flags.DurationVar(&o.orphanAge, "orphan-min-age", 30*time.Minute, "age below which a VM is never taken for an orphan")
+	process.PositiveDurationVar(flags, &o.joinTimeout, "join-timeout", 20*time.Minute, "time from a VM's creation until its Machine fails for want of a Node")
+	process.PositiveDurationVar(flags, &o.unhealthyTimeout, "unhealthy-timeout", 10*time.Minute, "how long a Machine of a set may be unhealthy before it is replaced")
+	process.PositiveDurationVar(flags, &o.settleTime, "settle-time", 3*time.Minute, "how long after a create that got no answer the VM may still appear; a deletion waits for that")
+	process.PositiveDurationVar(flags, &o.orphanAge, "orphan-min-age", 30*time.Minute, "age below which a VM is never taken for an orphan")
 	flags.BoolVar(&o.deleteOrphans, "delete-orphans", false, "delete orphaned VMs, and do not only report them")
-	flags.BoolVar(&o.allowMassDelete, "allow-mass-delete", false, "let that go on when more than a quarter of the VMs are orphans")
+	o.sweep.Period = 15 * time.Minute
+	o.sweep.AddFlags(flags)
 }
 
-func (o *options) validate(flags *pflag.FlagSet) error {
-	for _, flag := range []string{"join-timeout", "unhealthy-timeout", "settle-time", "sweep-period", "orphan-min-age"} {
-		if value, _ := flags.GetDuration(flag); value <= 0 {
-			return fmt.Errorf("--%s is %v: it must be positive", flag, value)
-		}
-	}
+func (o *options) validate() error {
 	switch {
 	case o.tokenTTL < minTokenTTL:
 		return fmt.Errorf("--token-ttl is %v: use at least %v", o.tokenTTL, minTokenTTL)

@@ -57,7 +57,7 @@ func (a *actuator) syncOrphans(ctx context.Context) error {
 	if err := a.deleteOrphansNodes(ctx); err != nil {
 		return err
 	}
-	if engine.Implausible(len(found), total) && !a.allowMassDelete {
+	if engine.Implausible(len(found), total) && !a.sweep.AllowMassDelete {
 		reconcile.Logger(ctx).Error("Holding the sweep's deletes: implausibly many VMs have no Machine; if that is right, pass --allow-mass-delete", zap.Int("orphans", len(found)), zap.Int("total", total))
 		return nil
 	}
@@ -140,7 +140,7 @@ func (a *actuator) findOrphans(ctx context.Context) (found []orphan, total int, 
 				continue
 			}
 			// A handover brings sweeps in quick succession, and those count as one.
-			if suspected[o.providerID] = cmp.Or(a.orphans.suspected[o.providerID], l.began); l.began.Sub(suspected[o.providerID]) >= a.sweepPeriod/2 {
+			if suspected[o.providerID] = cmp.Or(a.orphans.suspected[o.providerID], l.began); l.began.Sub(suspected[o.providerID]) >= a.sweep.Period/2 {
 				found = append(found, o)
 			}
 		}

@@ -18,10 +18,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/cloud"
-	"github.com/switchyard-k8s/switchyard/internal/command"
-	"github.com/switchyard-k8s/switchyard/internal/engine"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
-	"github.com/switchyard-k8s/switchyard/internal/process"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
 )
@@ -86,19 +83,21 @@ type (
 )
 
 // New returns machine-actuator.
-func New() command.Service {
+func New() reconcile.Service {
 	a := &actuator{}
-	return command.Service{
-		Program: process.Program{
-			Name: "machine-actuator", Summary: "Turns Machine objects into VMs that join the cluster, and removes them again.",
-			Flags: a.addFlags, Configure: a.validate,
-		},
-		Setup: a.setup,
+	return reconcile.Service{
+		Name:    "machine-actuator",
+		Summary: "Turns Machine objects into VMs that join the cluster, and removes them again.",
+		Flags:   a.addFlags,
+		Setup:   a.setup,
 	}
 }
 
-func (a *actuator) setup(ctx context.Context, e *engine.Engine) (command.Reconcile, error) {
-	a.runtime = (*reconcile.Runtime)(e)
+func (a *actuator) setup(ctx context.Context, runtime *reconcile.Runtime) (reconcile.Reconciler, error) {
+	a.runtime = runtime
+	if err := a.validate(); err != nil {
+		return nil, err
+	}
 	providers, err := a.openProviders(ctx)
 	if err != nil {
 		return nil, err
@@ -117,8 +116,9 @@ func (a *actuator) setup(ctx context.Context, e *engine.Engine) (command.Reconci
 		reconcile.Watch[struct{}](a.runtime, resource)
 	}
 	a.declareViews()
-	a.runtime.Sweep(reconcile.Sweep{List: a.takeInventory, Period: a.sweepPeriod})
-	return a.reconcile, nil
+	a.sweep.List = a.takeInventory
+	a.runtime.Sweep(a.sweep)
+	return a, nil
 }
 
 func (a *actuator) declareViews() {
@@ -157,7 +157,8 @@ func nonEmpty(term string) []string {
 	return []string{term}
 }
 
-func (a *actuator) reconcile(ctx context.Context, key reconcile.Key) (err error) {
+// Reconcile implements [reconcile.Reconciler].
+func (a *actuator) Reconcile(ctx context.Context, key reconcile.Key) (err error) {
 	switch key.Resource {
 	case machines:
 		err = a.syncMachine(ctx, key)

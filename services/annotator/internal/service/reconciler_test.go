@@ -1,4 +1,4 @@
-package controller
+package service
 
 import (
 	"net/http"
@@ -21,7 +21,7 @@ func startOffline(t *testing.T) *reconciletest.Kit {
 		w.WriteHeader(http.StatusInternalServerError)
 	}))
 	t.Cleanup(server.Close)
-	return reconciletest.Start(t, Service(), reconciletest.Options{RESTConfig: &rest.Config{Host: server.URL}})
+	return reconciletest.Start(t, New(), reconciletest.Options{RESTConfig: &rest.Config{Host: server.URL}})
 }
 
 func TestUnknownAndAbsentNodesCauseNoRequest(t *testing.T) {

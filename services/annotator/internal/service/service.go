@@ -1,5 +1,5 @@
-// Package controller carries out the annotator's plans against the API server.
-package controller
+// Package service is the annotator as a Switchyard service.
+package service
 
 import (
 	"context"
@@ -15,8 +15,8 @@ import (
 // component names the annotator in managed fields and in Events.
 const component = "switchyard-annotator"
 
-// Service returns the annotator.
-func Service() reconcile.Service {
+// New returns the annotator.
+func New() reconcile.Service {
 	o := &options{}
 	return reconcile.Service{
 		Name:    "annotator",

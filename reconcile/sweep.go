@@ -1,0 +1,47 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/switchyard-k8s/switchyard/internal/engine"
+	"github.com/switchyard-k8s/switchyard/internal/process"
+)
+
+const defaultSweepPeriod = 10 * time.Minute
+
+// Sweep repairs what no event announces: edits of the target, and leftovers of
+// objects whose tombstones are gone.
+//
+// A replica sweeps periodically and when it gains partitions. It calls List,
+// reconciles all of its keys, and reports as [Absent] each listed key that has
+// no object, provided that the watcher is fresh and has listed all of that
+// key's namespace. If such orphans are more than 3 and more than a quarter of
+// the list, it holds them back and says so.
+type Sweep struct {
+	// List returns the key behind everything that the service owns in the
+	// target, whichever replica that key belongs to.
+	List func(ctx context.Context) ([]Key, error)
+	// Period is 10 minutes when left unset.
+	Period time.Duration
+	// AllowMassDelete lifts the hold.
+	AllowMassDelete bool
+}
+
+// AddFlags binds Period, with its present value as the default, to
+// --sweep-period, and AllowMassDelete to --allow-mass-delete, which the log names.
+func (s *Sweep) AddFlags(flags *pflag.FlagSet) {
+	process.PositiveDurationVar(flags, &s.Period, "sweep-period", cmp.Or(s.Period, defaultSweepPeriod), "time between comparisons of the whole target with the cluster")
+	flags.BoolVar(&s.AllowMassDelete, "allow-mass-delete", s.AllowMassDelete, "let a sweep remove more than a quarter of the target")
+}
+
+// Sweep declares the service's sweep.
+func (r *Runtime) Sweep(sweep Sweep) {
+	if sweep.Period <= 0 {
+		sweep.Period = defaultSweepPeriod
+	}
+	r.engine().SetSweep(engine.Sweep{List: sweep.List, Period: sweep.Period, AllowMassDelete: sweep.AllowMassDelete})
+}
