@@ -13,6 +13,9 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 )
 
+// recordFormat versions the records apart from the events, so that either can change alone.
+const recordFormat = "1"
+
 // Revision is a record's sequence on the record stream. Zero means no record.
 type Revision uint64
 
@@ -22,7 +25,7 @@ const AnyRevision = ^Revision(0)
 // ErrConflict reports a conditional write that found another revision.
 var ErrConflict = errors.New("written by someone else meanwhile")
 
-// ErrNotARecord reports a message that no release of Switchyard wrote.
+// ErrNotARecord reports a message that no release of Switchyard wrote, or that was damaged.
 var ErrNotARecord = errors.New("the message is not a Switchyard record")
 
 // Record is a stored value. The zero Record stands for an absent one.
@@ -47,14 +50,14 @@ func Get[T any](ctx context.Context, c *Conn, subject string) (Record[T], error)
 // DecodeRecord reads a message of the record stream.
 func DecodeRecord[T any](msg Message) (value T, err error) {
 	switch format := msg.Header.Get(event.HeaderFormat); format {
-	case event.Format:
+	case recordFormat:
 	case "":
 		return value, fmt.Errorf("%s: %w", msg.Subject, ErrNotARecord)
 	default:
-		return value, fmt.Errorf("record %s has format %q, and this release reads %q", msg.Subject, format, event.Format)
+		return value, fmt.Errorf("record %s has format %q, and this release reads %q", msg.Subject, format, recordFormat)
 	}
 	if err := json.Unmarshal(msg.Data, &value); err != nil {
-		return value, fmt.Errorf("record %s: %w", msg.Subject, err)
+		return *new(T), fmt.Errorf("%s: %w: %w", msg.Subject, ErrNotARecord, err)
 	}
 	return value, nil
 }
@@ -80,7 +83,7 @@ func Put[T any](ctx context.Context, c *Conn, subject string, value T, expect Re
 
 // formatted returns a message that names its format.
 func formatted(subject string, data []byte) *nats.Msg {
-	return &nats.Msg{Subject: subject, Header: nats.Header{event.HeaderFormat: {event.Format}}, Data: data}
+	return &nats.Msg{Subject: subject, Header: nats.Header{event.HeaderFormat: {recordFormat}}, Data: data}
 }
 
 func (c *Conn) publish(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (seq uint64, err error) {

@@ -104,7 +104,9 @@ func (b *balancer) step(ctx, stay context.Context, leaving bool, working, stoppi
 	}
 	next := stored.Value.clone()
 	if lost {
-		next = b.found()
+		if next = b.found(); err != nil {
+			b.Log.Warn("Replacing a damaged table of leases", zap.Error(err))
+		}
 	}
 	if err := b.evictSilentPeers(ctx, &next); err != nil {
 		return err

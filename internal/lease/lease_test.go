@@ -241,3 +241,28 @@ func TestPauseOutlastsALostTableWhoeverFoundsTheNext(t *testing.T) {
 		t.Fatal("the newcomer never heard of the pause")
 	}
 }
+
+func TestUnreadableLeaseBlocksNoTakeover(t *testing.T) {
+	for name, damage := range map[string]struct {
+		ofTable bool
+		format  string
+	}{"damaged table": {true, "1"}, "damaged pulse": {false, "1"}, "newer pulse": {false, "2"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := newGroup(t, 1)
+			a := g.join(lease.DefaultDuration, true)
+			g.awaitEvenShares(a)
+			a.link.Stall()
+			defer a.link.Resume()
+			subject := bus.Group(brokertest.Service).LeasePrefix() + "member." + a.ID()
+			if damage.ofTable {
+				subject = bus.Group(brokertest.Service).LeasePrefix() + "table"
+			}
+			js, _ := jetstream.New(g.broker.Raw(access.Operator))
+			if _, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: subject, Header: nats.Header{"Switchyard-Format": {damage.format}}, Data: []byte("{")}); err != nil {
+				t.Fatal(err)
+			}
+			g.awaitEvenShares(g.join(lease.DefaultDuration, false))
+		})
+	}
+}

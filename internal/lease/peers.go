@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/switchyard-k8s/switchyard/internal/bus"
 )
 
@@ -23,6 +25,8 @@ type peers struct {
 type sighting struct {
 	count uint64
 	at    time.Time
+	// unreadable is the revision of the last pulse that could not be decoded.
+	unreadable bus.Revision
 }
 
 func (p *peers) overhear(data []byte) {
@@ -36,8 +40,19 @@ func (p *peers) note(id string, count uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last, known := p.seen[id]; !known || count > last.count {
-		p.seen[id] = sighting{count, time.Now()}
+		p.seen[id] = sighting{count: count, at: time.Now()}
 	}
+}
+
+// noteUnreadable takes a new revision for a sign of life, whatever it says.
+func (p *peers) noteUnreadable(id string, revision bus.Revision) (isNew bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := p.seen[id]
+	if isNew = last.unreadable != revision; isNew {
+		p.seen[id] = sighting{count: last.count, at: time.Now(), unreadable: revision}
+	}
+	return isNew
 }
 
 // due returns when the peer may be evicted if it stays silent.
@@ -61,10 +76,16 @@ func (p *peers) evictIfSilent(ctx context.Context, peer entry) (bool, error) {
 	}
 	subject := p.member.pulseSubject(peer.ID)
 	current, err := bus.Get[pulse](ctx, p.member.conn, subject)
-	if err != nil || current.Value.Evicted {
+	switch {
+	case err != nil && current.Revision != 0:
+		if p.noteUnreadable(peer.ID, current.Revision) {
+			p.member.Log.Warn("Cannot read a replica's lease", zap.Error(err))
+		}
+	case err != nil, current.Value.Evicted:
 		return err == nil, err
+	default:
+		p.note(peer.ID, current.Value.Count)
 	}
-	p.note(peer.ID, current.Value.Count)
 	if at, _ := p.due(peer); time.Now().Before(at) {
 		return false, nil
 	}
