@@ -152,10 +152,10 @@ services:
     environment:
       <<: *environment
       NATS_USER: avi-sync
-      SWITCHYARD_CONTROLLER: sandbox:8443
-      SWITCHYARD_USERNAME: admin
-      SWITCHYARD_PASSWORD_FILE: /sandbox/avi-password
-      SWITCHYARD_CA_FILE: /sandbox/ca.crt
+      SWITCHYARD_AVI_CONTROLLER: sandbox:8443
+      SWITCHYARD_AVI_USERNAME: admin
+      SWITCHYARD_AVI_PASSWORD_FILE: /sandbox/avi-password
+      SWITCHYARD_AVI_CA_FILE: /sandbox/ca.crt
       SWITCHYARD_CLUSTER_NAME: sandbox
       SWITCHYARD_VIP_NETWORKS: '[{"networkName": "vip-network"}]'
       # The simulator forgets its objects when it restarts.

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,11 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 )
+
+var logrusLevels = map[string]string{"trace": "debug", "warning": "warn", "fatal": "error", "panic": "error"}
+
+// LevelForLogrus returns our nearest level to one of logrus, which the tools that we replace log with.
+func LevelForLogrus(level string) string { return cmp.Or(logrusLevels[strings.ToLower(level)], level) }
 
 // newLogger builds the process's logger and routes klog, which client-go uses, into it.
 func newLogger(levelName, format string, out io.Writer) (*zap.Logger, error) {

@@ -21,7 +21,7 @@ func TestEveryKindOfBodyIsValidUnderAvisSchemas(t *testing.T) {
 		t.Skip("Avi's swagger files are absent: set AVI_SWAGGER_DIR")
 	}
 	s := newSiteWithBackends(t)
-	s.run(`--vip-networks=[{"networkName": "vip-network", "cidr": "10.100.0.0/16", "v6cidr": "fd00:100::/64"}]`, "--controller-version=22.1.3")
+	s.run(`--vip-networks=[{"networkName": "vip-network", "cidr": "10.100.0.0/16", "v6cidr": "fd00:100::/64"}]`, "--avi-version=22.1.3")
 	for port := range 2 {
 		s.node("a", fmt.Sprint("192.0.2.", port+1), "", "podCIDRs: [10.1.0.0/24]")
 		s.service("web", fmt.Sprintf("type: LoadBalancer, ports: [{name: http, port: %d}]", 80+port))
@@ -60,7 +60,7 @@ func TestLoginIsVerifiedRenewedAndNeverHammered(t *testing.T) {
 
 	file := filepath.Join(t.TempDir(), "password")
 	Must(t, os.WriteFile(file, []byte("wrong-password"), 0o600))
-	replica = s.run("--password-file", file, "--log-level=debug")
+	replica = s.run("--avi-password-file", file, "--log-level=debug")
 	replica.AwaitProblem("Invalid credentials")
 	replica.AwaitLog("services/default/web", `"attempts":2`)
 	Must(t, Equal("logins with a wrong password", s.logins(), 1))

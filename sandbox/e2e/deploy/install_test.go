@@ -105,7 +105,7 @@ func (s *site) supplyAvi() {
 	avi, err := avisim.Start(avisim.Options{Dir: s.t.TempDir()})
 	Must(s.t, err)
 	s.t.Cleanup(avi.Stop)
-	s.supply("avi-sync", "CTRL_IPADDRESS="+avi.Addr(), "CTRL_USERNAME="+avi.Username(), "CTRL_CA_FILE="+files+"ca.crt", "SWITCHYARD_PASSWORD_FILE="+files+"password")
+	s.supply("avi-sync", "CTRL_IPADDRESS="+avi.Addr(), "CTRL_USERNAME="+avi.Username(), "CTRL_CA_FILE="+files+"ca.crt", "SWITCHYARD_AVI_PASSWORD_FILE="+files+"password")
 	s.supplyFiles("avi-sync", map[string]string{"password": avi.Password(), "ca.crt": s.read(avi.CAFile())})
 }
 

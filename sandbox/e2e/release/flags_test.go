@@ -18,8 +18,11 @@ func TestV1FlagsAndVariablesAreKept(t *testing.T) {
 			if f.short != "" {
 				line += " " + f.short
 			}
-			if f.variable != "" {
-				line += " $" + f.variable
+			for _, name := range f.variables {
+				line += " $" + name
+			}
+			if f.byDefault != "" {
+				line += " default " + f.byDefault
 			}
 			// cobra writes the completion commands.
 			if !strings.HasPrefix(command, "switchyard completion") {

@@ -58,8 +58,9 @@ func first(pattern *regexp.Regexp, text string) string {
 
 // flag is what --help says of one.
 type flag struct {
-	name, short, variable, byDefault string
-	takesValue                       bool
+	name, short, byDefault string
+	variables              []string
+	takesValue             bool
 }
 
 // usage holds the visible flags of commands such as "watcher" and "archiver restore".
@@ -97,7 +98,11 @@ func parseFlags(help string) (flags []flag) {
 			entry = help[start[0]:starts[i+1][0]]
 		}
 		head, text := flagLine.FindStringSubmatch(entry), strings.Join(strings.Fields(entry), " ")
-		flags = append(flags, flag{name: head[2], short: head[1], takesValue: head[3] != "", variable: first(variable, text), byDefault: first(defaultNote, text)})
+		f := flag{name: head[2], short: head[1], takesValue: head[3] != "", byDefault: first(defaultNote, text)}
+		for _, match := range variable.FindAllStringSubmatch(text, -1) {
+			f.variables = append(f.variables, match[1])
+		}
+		flags = append(flags, f)
 	}
 	return flags
 }

@@ -101,8 +101,8 @@ func checkRow(t *testing.T, help usage, command, path string, row map[string]str
 		if hasDefaults && !statesDefault(defaults[i], f) {
 			t.Errorf("%s gives %s the default %q, and %s says %q", path, f.name, defaults[i], command, f.byDefault)
 		}
-		if name, has := row["Variable"]; has && strings.Trim(name, "`") != f.variable {
-			t.Errorf("%s gives %s the variable %s, and %s says %s", path, f.name, name, command, f.variable)
+		if name, has := row["Variable"]; has && !slices.Contains(f.variables, strings.Trim(name, "`")) {
+			t.Errorf("%s gives %s the variable %s, and %s says %s", path, f.name, name, command, f.variables)
 		}
 	}
 }

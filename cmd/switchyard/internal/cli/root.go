@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Flags().Bool("version", false, "print the version and exit") // cobra's own would also take -v.
 	root.SetVersionTemplate("switchyard {{.Version}}\n")
 	root.AddCommand(
 		newStatusCommand(), newExplainCommand(), newHistoryCommand(), newStuckCommand(),

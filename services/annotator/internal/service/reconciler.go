@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/annotator/internal/plan"
 )
@@ -52,7 +52,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key reconcile.Key) error {
 func (r *reconciler) apply(ctx context.Context, node *corev1.Node, change plan.Change) error {
 	log := reconcile.Logger(ctx)
 	switch err := r.writer.write(ctx, node, change); {
-	case apierrors.IsNotFound(err):
+	case kube.IsGone(err):
 		return nil
 	case errors.Is(err, errStale):
 		log.Debug("The Node changed before the patch arrived")

@@ -30,8 +30,6 @@ var settings = []string{
 // renamed gives our name for those that every service has under another.
 var renamed = map[string]string{"api-server": "master", "kube-config": "kubeconfig"}
 
-var logLevels = map[string]string{"trace": "debug", "warning": "warn", "fatal": "error", "panic": "error"}
-
 // Compatibility holds the settings that exist only for katafygio's users.
 type Compatibility struct {
 	configFile, logOutput, logServer string
@@ -80,9 +78,7 @@ func (c *Compatibility) Configure(flags *pflag.FlagSet) error {
 	if err := c.fillFromFile(flags, standalone); err != nil {
 		return err
 	}
-	if level := logLevels[strings.ToLower(flags.Lookup("log-level").Value.String())]; level != "" {
-		_ = flags.Set("log-level", level) // Setting a string cannot fail.
-	}
+	_ = flags.Set("log-level", process.LevelForLogrus(flags.Lookup("log-level").Value.String())) // Setting a string cannot fail.
 	// katafygio listens only when asked to, so two dumps never compete for a port.
 	if standalone, _ = flags.GetBool("standalone"); !flags.Changed("http-addr") && c.healthPort != 0 {
 		_ = flags.Set("http-addr", fmt.Sprint(":", c.healthPort))

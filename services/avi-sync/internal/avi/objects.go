@@ -12,9 +12,8 @@ import (
 
 // Limits of the controller.
 const (
-	MaxNameLength = 255
-	MaxServers    = 5000
-	MaxServices   = 2048
+	MaxServers  = 5000
+	MaxServices = 2048
 )
 
 // Object is one of the kinds in [Kinds].

@@ -20,6 +20,9 @@ import (
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/model"
 )
 
+// maxNameLength is the controller's limit.
+const maxNameLength = 255
+
 var config = &model.Config{Cluster: model.Cluster{Name: "c", ID: "id"}, Shards: 1}
 
 func TestNamesNeverCollideAndFit(t *testing.T) {
@@ -34,7 +37,7 @@ func TestNamesNeverCollideAndFit(t *testing.T) {
 		for name, owner := range map[string]string{
 			cluster.NameOf(key): fmt.Sprintf("%q %q", cluster.Name, key), cluster.CertificateName(key, secret): fmt.Sprintf("%q %q %q", cluster.Name, key, secret),
 		} {
-			if cmp.Or(owners[name], owner) != owner || len(name) > avi.MaxNameLength || strings.Contains(name, "--") {
+			if cmp.Or(owners[name], owner) != owner || len(name) > maxNameLength || strings.Contains(name, "--") {
 				t.Fatalf("%s is the name of %s, and was of %s", name, owner, owners[name])
 			}
 			owners[name] = owner

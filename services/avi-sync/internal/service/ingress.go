@@ -113,7 +113,7 @@ func (s *syncer) withdrawStatus(ctx context.Context, key reconcile.Key, ingress 
 	}
 	status := fmt.Sprint(ingress.UID, ingress.Status.String())
 	if status != knownForeign {
-		live, err := s.cluster.ingresses.getLive(ctx, key.Namespace, key.Name)
+		live, err := s.cluster.ingresses.live.Get(ctx, key.Namespace, key.Name)
 		if err != nil || live == nil {
 			return err
 		}

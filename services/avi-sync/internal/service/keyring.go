@@ -76,7 +76,7 @@ func (k *keyring) readOne(ctx context.Context, name types.NamespacedName) cached
 	if last.read.After(ownedSince(ctx)) && last.version == pair.version && (last.expires.IsZero() || time.Now().Before(last.expires)) {
 		return last
 	}
-	secret, err := k.cluster.secrets.getLive(ctx, name.Namespace, name.Name)
+	secret, err := k.cluster.secrets.live.Get(ctx, name.Namespace, name.Name)
 	switch {
 	case err != nil:
 		pair.Problem, pair.exists = err, true

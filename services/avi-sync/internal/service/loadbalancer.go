@@ -69,7 +69,7 @@ func (s *syncer) syncService(ctx context.Context, key reconcile.Key) error {
 // says. If it is no longer served, its status is cleared before the address
 // goes, because afterwards nothing shows that the address was ours.
 func (s *syncer) prepareRelease(ctx context.Context, key reconcile.Key, believed *corev1.Service, served bool) error {
-	live, err := s.cluster.services.getLive(ctx, key.Namespace, key.Name)
+	live, err := s.cluster.services.live.Get(ctx, key.Namespace, key.Name)
 	switch {
 	case err != nil, live == nil && believed == nil:
 		return err

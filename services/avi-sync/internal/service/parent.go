@@ -88,11 +88,11 @@ func (s *syncer) awaitChildless(ctx context.Context, key reconcile.Key, have []*
 
 // confirmUnneeded asks the API server, since a parent that is made again has another address.
 func (s *syncer) confirmUnneeded(ctx context.Context, key reconcile.Key) error {
-	classes, err := s.cluster.classes.listLive(ctx, "", "")
+	classes, err := s.cluster.classes.live.List(ctx, "", "")
 	if err != nil {
 		return err
 	}
-	all, err := s.cluster.ingresses.listLive(ctx, "", "")
+	all, err := s.cluster.ingresses.live.List(ctx, "", "")
 	if err != nil {
 		return err
 	}

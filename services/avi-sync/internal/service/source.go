@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,8 +20,7 @@ const liveListLife = 30 * time.Second
 // watcher leaves out, and waits for one that is behind, so neither empties a pool.
 type source[T any] struct {
 	*reconcile.View[T]
-	client   rest.Interface
-	resource event.Resource
+	live kube.Reader[T]
 
 	mu       sync.Mutex
 	listed   []*T
@@ -31,7 +29,7 @@ type source[T any] struct {
 }
 
 func newSource[T any](runtime *reconcile.Runtime, client rest.Interface, resource event.Resource, wakes func(*T) []reconcile.Key) *source[T] {
-	s := &source[T]{client: client, resource: resource}
+	s := &source[T]{live: kube.Reader[T]{Client: client, Resource: resource, Version: "v1"}}
 	s.View = reconcile.NewView(runtime, resource, func(object *T) []reconcile.Key {
 		s.changed.Store(true)
 		return wakes(object)
@@ -48,10 +46,10 @@ func (s *source[T]) get(ctx context.Context, namespace, name string) (live *T, e
 	case err != nil, object.State != reconcile.Unknown:
 		return object.Value, err
 	case complete: // It is too large for the broker, or its message is damaged.
-		return s.getLive(ctx, namespace, name)
+		return s.live.Get(ctx, namespace, name)
 	}
 	err = s.Bypass(ctx, namespace, func() (err error) {
-		live, err = s.getLive(ctx, namespace, name)
+		live, err = s.live.Get(ctx, namespace, name)
 		return err
 	})
 	return live, err
@@ -78,7 +76,7 @@ func (s *source[T]) all(ctx context.Context) (_ []*T, err error) {
 // listLeftOut stands in for a view that is not complete.
 func (s *source[T]) listLeftOut(ctx context.Context, namespace, selector string) (live []*T, err error) {
 	err = s.Bypass(ctx, namespace, func() (err error) {
-		live, err = s.listLive(ctx, namespace, selector)
+		live, err = s.live.List(ctx, namespace, selector)
 		return err
 	})
 	return live, err
@@ -89,30 +87,4 @@ func values[T any](objects []reconcile.Object[T], err error) (values []*T, _ err
 		values = append(values, object.Value)
 	}
 	return values, err
-}
-
-func (s *source[T]) getLive(ctx context.Context, namespace, name string) (*T, error) {
-	object, err := kube.Fetch[T](ctx, s.request(namespace).Name(name))
-	if err != nil && !kube.IsGone(err) {
-		return nil, fmt.Errorf("ask the API server about %s: %w", reconcile.Key{Resource: s.resource, Namespace: namespace, Name: name}, err)
-	}
-	return object, nil
-}
-
-func (s *source[T]) listLive(ctx context.Context, namespace, selector string) ([]*T, error) {
-	list, err := kube.Fetch[struct{ Items []*T }](ctx, s.request(namespace).Param("labelSelector", selector))
-	if err != nil {
-		return nil, fmt.Errorf("ask the API server for %s: %w", s.resource, err)
-	}
-	return list.Items, nil
-}
-
-// request relies on all of our resources being at v1.
-func (s *source[T]) request(namespace string) *rest.Request {
-	group, plural := s.resource.Split()
-	root := "/apis/" + group
-	if group == "" {
-		root = "/api"
-	}
-	return s.client.Get().AbsPath(root, "v1").NamespaceIfScoped(namespace, namespace != "").Resource(plural)
 }

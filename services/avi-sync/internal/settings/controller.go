@@ -23,22 +23,22 @@ type controller struct {
 }
 
 func (c *controller) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&c.address, "controller", "", "`address` of the Avi Controller, as HOST or HOST:PORT")
-	flags.StringVar(&c.version, "controller-version", "", "`version` of the API to use; unset means the controller's own")
-	flags.StringVar(&c.username, "username", "", "`name` to log in with")
-	flags.StringVar(&c.passwordFile, "password-file", "", "`file` with the password, read at each login; or set CTRL_PASSWORD")
-	flags.StringVar(&c.tokenFile, "token-file", "", "`file` with a token to use in place of a password; or set CTRL_AUTHTOKEN")
-	flags.StringVar(&c.caFile, "ca-file", "", "`file` of the authorities to verify the controller with; unset means the system's")
-	flags.BoolVar(&c.insecure, "insecure-skip-tls-verify", false, "trust whoever answers at the controller's address with the password and the TLS keys")
+	flags.StringVar(&c.address, "avi-controller", "", "`address` of the Avi Controller, as HOST or HOST:PORT")
+	flags.StringVar(&c.version, "avi-version", "", "`version` of the API to use; unset means the controller's own")
+	flags.StringVar(&c.username, "avi-username", "", "`name` to log in with")
+	flags.StringVar(&c.passwordFile, "avi-password-file", "", "`file` with the password, read at each login; or set CTRL_PASSWORD")
+	flags.StringVar(&c.tokenFile, "avi-token-file", "", "`file` with a token to use in place of a password; or set CTRL_AUTHTOKEN")
+	flags.StringVar(&c.caFile, "avi-ca-file", "", "`file` of the authorities to verify the controller with; unset means the system's")
+	flags.BoolVar(&c.insecure, "avi-insecure-skip-tls-verify", false, "trust whoever answers at the controller's address with the password and the TLS keys")
 }
 
 func (c *controller) config() (config avi.Config, err error) {
 	if config.URL, err = controllerURL(strings.TrimSpace(c.address)); err != nil {
-		return config, fmt.Errorf("%s %w", describe("controller"), err)
+		return config, fmt.Errorf("%s %w", describe("avi-controller"), err)
 	}
 	if config.Version = strings.TrimSpace(c.version); config.Version != "" {
 		if _, err := avi.APIVersion(config.Version); err != nil {
-			return config, fmt.Errorf("%s: %w", describe("controller-version"), err)
+			return config, fmt.Errorf("%s: %w", describe("avi-version"), err)
 		}
 	}
 	config.TLS = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.insecure}
@@ -48,7 +48,7 @@ func (c *controller) config() (config avi.Config, err error) {
 			err = fmt.Errorf("%s has no PEM certificate", c.caFile)
 		}
 		if err != nil {
-			return config, fmt.Errorf("%s: %w", describe("ca-file"), err)
+			return config, fmt.Errorf("%s: %w", describe("avi-ca-file"), err)
 		}
 	}
 	config.Credentials = c.credentials
@@ -88,17 +88,17 @@ func (c *controller) credentials() (credentials avi.Credentials, err error) {
 	}
 	switch credentials.Username = strings.TrimSpace(c.username); {
 	case credentials.Username == "":
-		err = fmt.Errorf("%s is needed", describe("username"))
+		err = fmt.Errorf("%s is needed", describe("avi-username"))
 	case c.tokenFile != "":
-		credentials.Token, err = read("token-file", c.tokenFile)
+		credentials.Token, err = read("avi-token-file", c.tokenFile)
 	case c.passwordFile != "":
-		credentials.Password, err = read("password-file", c.passwordFile)
+		credentials.Password, err = read("avi-password-file", c.passwordFile)
 	case variable("CTRL_AUTHTOKEN") != "":
 		credentials.Token = variable("CTRL_AUTHTOKEN")
 	case variable("CTRL_PASSWORD") != "":
 		credentials.Password = variable("CTRL_PASSWORD")
 	default:
-		err = errors.New("give --password-file or CTRL_PASSWORD, or else --token-file or CTRL_AUTHTOKEN")
+		err = errors.New("give --avi-password-file or CTRL_PASSWORD, or else --avi-token-file or CTRL_AUTHTOKEN")
 	}
 	return credentials, err
 }

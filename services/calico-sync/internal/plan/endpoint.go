@@ -15,6 +15,7 @@ import (
 const (
 	creatorLabel = "projectcalico.org/created-by"
 	// kube-controllers deletes endpoints with its own value while its feature is off, so ours differs.
+	// It is the mark of format 1: a later format needs another value.
 	ownCreator      = "switchyard-calico-sync"
 	upstreamCreator = "calico-kube-controllers"
 	// hiddenMetadata is where Calico keeps a custom resource's labels, which would override ours.

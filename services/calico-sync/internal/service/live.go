@@ -2,11 +2,11 @@ package service
 
 import (
 	"context"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/calico"
 	"github.com/switchyard-k8s/switchyard/services/calico-sync/internal/plan"
@@ -16,15 +16,11 @@ import (
 type live struct{ core rest.Interface }
 
 // fetch returns nil if the API server says that there is no such object.
-func fetch[T any](ctx context.Context, l live, resource, namespace, name string) (*T, error) {
+func fetch[T any](ctx context.Context, l live, resource event.Resource, namespace, name string) (*T, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
 	}
-	object, err := kube.Fetch[T](ctx, l.core.Get().NamespaceIfScoped(namespace, namespace != "").Resource(resource).Name(name))
-	if err != nil && !kube.IsGone(err) {
-		return nil, fmt.Errorf("ask the API server about %s %s: %w", resource, name, err)
-	}
-	return object, nil
+	return kube.Reader[T]{Client: l.core, Resource: resource, Version: "v1"}.Get(ctx, namespace, name)
 }
 
 func (l live) nodeExists(ctx context.Context, name string) (bool, error) {

@@ -36,7 +36,7 @@ var controllerVariables = map[string]string{
 }
 
 // controllerValues translates the values of those variables that ours spell differently.
-var controllerValues = map[string]string{"enabled": "true", "disabled": "false", "trace": "debug", "warning": "warn", "fatal": "error", "panic": "error"}
+var controllerValues = map[string]string{"enabled": "true", "disabled": "false"}
 
 type options struct {
 	calico    settings.Settings
@@ -78,7 +78,7 @@ func translate(flag, value string) string {
 	if period, err := time.ParseDuration(value); flag == "sweep-period" && err == nil && period == 0 {
 		return ""
 	}
-	return cmp.Or(controllerValues[value], value)
+	return cmp.Or(controllerValues[value], process.LevelForLogrus(value))
 }
 
 func (o *options) configure(flags *pflag.FlagSet) error {

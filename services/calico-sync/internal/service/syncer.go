@@ -43,6 +43,7 @@ type syncer struct {
 	unexplained sync.Map
 }
 
+// Reconcile implements [reconcile.Reconciler].
 func (s *syncer) Reconcile(ctx context.Context, key reconcile.Key) error {
 	if _, err := s.store.open(ctx); err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 )
 
 const (
@@ -84,7 +86,7 @@ func evict(ctx context.Context, client corev1client.CoreV1Interface, pod *corev1
 	err := client.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 	budget, blocked := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
 	switch {
-	case apierrors.IsNotFound(err):
+	case kube.IsGone(err):
 		return ""
 	case err == nil, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return terminating

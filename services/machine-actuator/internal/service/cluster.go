@@ -25,7 +25,7 @@ const (
 
 // syncCluster only reports whether Machines could be made.
 func (a *actuator) syncCluster(ctx context.Context, key reconcile.Key) error {
-	cluster, err := a.clusters.get(ctx, key.Namespace, key.Name)
+	cluster, err := a.clusters.Get(ctx, key.Namespace, key.Name)
 	if cluster == nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (a *actuator) discovery(ctx context.Context, cluster *api.Cluster) (discove
 // findCluster returns the Cluster of the name, or with no name the namespace's
 // only one. It sets the conditions about that, and returns nil if there is none.
 func (a *actuator) findCluster(ctx context.Context, namespace, name string, c conditions) (*api.Cluster, error) {
-	all, err := a.clusters.list(ctx, namespace, "")
+	all, err := a.clusters.List(ctx, namespace, "")
 	if err != nil {
 		return nil, err
 	}

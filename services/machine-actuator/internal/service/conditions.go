@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	yes, no, unknown = metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown
+	yes, no = metav1.ConditionTrue, metav1.ConditionFalse
 
 	maxMessage = 2000
 )

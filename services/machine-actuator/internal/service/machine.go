@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
 )
@@ -47,7 +48,7 @@ type pass struct {
 }
 
 func (a *actuator) syncMachine(ctx context.Context, key reconcile.Key) error {
-	m, err := a.machines.get(ctx, key.Namespace, key.Name)
+	m, err := a.machines.Get(ctx, key.Namespace, key.Name)
 	if m == nil {
 		if err == nil {
 			a.pacer.forget(key)
@@ -71,7 +72,7 @@ func (p *pass) saveOutcome(ctx context.Context) error {
 		if !apierrors.IsConflict(conflict) || p.status.Operation == nil {
 			return conflict
 		}
-		live, err := p.machines.get(ctx, p.key.Namespace, p.key.Name)
+		live, err := p.machines.Get(ctx, p.key.Namespace, p.key.Name)
 		if live == nil || live.UID != p.machine.UID || !bytes.Equal(encode(&live.Status), p.saved) {
 			return cmp.Or(err, conflict)
 		}
@@ -133,7 +134,7 @@ func (p *pass) finalize(ctx context.Context) error {
 		return err
 	}
 	p.machine.Finalizers = slices.DeleteFunc(p.machine.Finalizers, func(name string) bool { return name == api.Finalizer })
-	return p.change(ctx, "remove the finalizer", func() error { return ignoreGone(p.patchMachine(ctx, p.machine)) })
+	return p.change(ctx, "remove the finalizer", func() error { return kube.IgnoreGone(p.patchMachine(ctx, p.machine)) })
 }
 
 func encode(status *api.MachineStatus) []byte {

@@ -115,7 +115,7 @@ func (a *actuator) deleteOrphansNodes(ctx context.Context) error {
 // findOrphans returns the VMs that two sweeps have found without a Machine, each by a live read after its list.
 func (a *actuator) findOrphans(ctx context.Context) (found []orphan, total int, _ error) {
 	listings := a.inventory.load()
-	all, err := a.machines.list(ctx, "", "")
+	all, err := a.machines.List(ctx, "", "")
 	if err != nil {
 		return nil, 0, err
 	}

@@ -94,7 +94,7 @@ func (p *pass) takeTurn(ctx context.Context) error {
 	case *last == ours:
 		return nil
 	case last.UID != ours.UID:
-		other, err := p.machines.get(ctx, p.machine.Namespace, last.Name)
+		other, err := p.machines.Get(ctx, p.machine.Namespace, last.Name)
 		if err != nil {
 			return err
 		}

@@ -111,7 +111,7 @@ func (a *actuator) setup(ctx context.Context, runtime *reconcile.Runtime) (recon
 	}
 	a.providers = a.instrument(providers)
 	a.events = kube.NewRecorder(a.core, "switchyard-machine-actuator", a.runtime.DryRun())
-	a.clusters, a.machines, a.sets = store[api.Cluster]{a, clusters}, store[api.Machine]{a, machines}, store[api.MachineSet]{a, sets}
+	a.clusters, a.machines, a.sets = newStore[api.Cluster](a, clusters), newStore[api.Machine](a, machines), newStore[api.MachineSet](a, sets)
 	for _, resource := range []event.Resource{clusters, machines, sets} {
 		reconcile.Watch[struct{}](a.runtime, resource)
 	}

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
@@ -32,7 +33,7 @@ func setOf(owners []metav1.OwnerReference) *metav1.OwnerReference {
 }
 
 func (a *actuator) syncSet(ctx context.Context, key reconcile.Key) error {
-	set, err := a.sets.get(ctx, key.Namespace, key.Name)
+	set, err := a.sets.Get(ctx, key.Namespace, key.Name)
 	if set == nil || set.DeletionTimestamp != nil {
 		return err // The garbage collector deletes its Machines.
 	}
@@ -71,13 +72,13 @@ func (a *actuator) syncSet(ctx context.Context, key reconcile.Key) error {
 
 // membersOf lists by label, and also finds those that have lost it, so that they get it back.
 func (a *actuator) membersOf(ctx context.Context, set *api.MachineSet) ([]*api.Machine, error) {
-	members, err := a.machines.list(ctx, set.Namespace, set.Status.Selector)
+	members, err := a.machines.List(ctx, set.Namespace, set.Status.Selector)
 	unlabelled, viewErr := a.unlabelledBySet.Find(string(set.UID))
 	if err := cmp.Or(err, viewErr); err != nil {
 		return nil, err
 	}
 	for _, object := range unlabelled {
-		m, err := a.machines.get(ctx, object.Key.Namespace, object.Key.Name)
+		m, err := a.machines.Get(ctx, object.Key.Namespace, object.Key.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +102,7 @@ func (a *actuator) applyToSet(ctx context.Context, set *api.MachineSet, members 
 	for _, m := range members {
 		// One that is being deleted is updated too, since a new timeout may be meant for just its drain.
 		if next := withTemplate(set, m); !slices.Contains(changes.Delete, m) && !equality.Semantic.DeepEqual(next, m) {
-			problem = cmp.Or(problem, a.change(ctx, "update Machine "+m.Name, func() error { return ignoreGone(a.machines.update(ctx, next)) }))
+			problem = cmp.Or(problem, a.change(ctx, "update Machine "+m.Name, func() error { return kube.IgnoreGone(a.machines.update(ctx, next)) }))
 		}
 	}
 	return problem
@@ -127,7 +128,7 @@ func (a *actuator) grow(ctx context.Context, set *api.MachineSet, members []*api
 			}
 			continue
 		}
-		switch other, err := a.machines.get(ctx, m.Namespace, m.Name); {
+		switch other, err := a.machines.Get(ctx, m.Namespace, m.Name); {
 		case err != nil:
 			return err
 		case other == nil || metav1.IsControlledBy(other, set):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,31 +17,16 @@ import (
 
 // store reads and writes one of our kinds on the API server.
 type store[T api.Cluster | api.Machine | api.MachineSet] struct {
+	kube.Reader[T]
 	actuator *actuator
-	resource event.Resource
+}
+
+func newStore[T api.Cluster | api.Machine | api.MachineSet](a *actuator, resource event.Resource) store[T] {
+	return store[T]{kube.Reader[T]{Client: a.core.RESTClient(), Resource: resource, Version: path.Base(api.GroupVersion)}, a}
 }
 
 func (s store[T]) request(verb, namespace string) *rest.Request {
-	_, plural := s.resource.Split()
-	return s.actuator.core.RESTClient().Verb(verb).AbsPath("/apis", api.GroupVersion).NamespaceIfScoped(namespace, namespace != "").Resource(plural).
-		SetHeader("Content-Type", "application/json")
-}
-
-// get returns nil if there is no such object.
-func (s store[T]) get(ctx context.Context, namespace, name string) (*T, error) {
-	object, err := kube.Fetch[T](ctx, s.request("GET", namespace).Name(name))
-	if err != nil && !kube.IsGone(err) {
-		return nil, fmt.Errorf("read %s %s: %w", s.resource, name, err)
-	}
-	return object, nil
-}
-
-func (s store[T]) list(ctx context.Context, namespace, selector string) ([]*T, error) {
-	list, err := kube.Fetch[struct{ Items []*T }](ctx, s.request("GET", namespace).Param("labelSelector", selector))
-	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", s.resource, err)
-	}
-	return list.Items, nil
+	return s.Request(verb, namespace).SetHeader("Content-Type", "application/json")
 }
 
 func metadataOf[T api.Cluster | api.Machine | api.MachineSet](object *T) metav1.Object {
@@ -114,12 +100,5 @@ func (s store[T]) delete(ctx context.Context, object *T) error {
 	if err == nil {
 		err = s.request("DELETE", meta.GetNamespace()).Name(meta.GetName()).Body(body).Do(ctx).Error()
 	}
-	return ignoreGone(err)
-}
-
-func ignoreGone(err error) error {
-	if kube.IsGone(err) {
-		return nil
-	}
-	return err
+	return kube.IgnoreGone(err)
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/switchyard-k8s/switchyard/internal/cloud"
+	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/api"
 	"github.com/switchyard-k8s/switchyard/services/machine-actuator/internal/plan"
@@ -52,7 +53,7 @@ func (p *pass) takeDown(ctx context.Context) error {
 func (a *actuator) deleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 	for _, node := range nodes {
 		err := a.change(ctx, "delete Node "+node.Name, func() error {
-			return ignoreGone(a.core.Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}))
+			return kube.IgnoreGone(a.core.Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}))
 		})
 		if err != nil {
 			return err

@@ -82,6 +82,6 @@ func (p *pass) deleteToken(ctx context.Context) error {
 		return err
 	}
 	return p.change(ctx, "delete the bootstrap token", func() error {
-		return ignoreGone(p.core.Secrets(metav1.NamespaceSystem).Delete(ctx, token.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(token.UID))}))
+		return kube.IgnoreGone(p.core.Secrets(metav1.NamespaceSystem).Delete(ctx, token.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(token.UID))}))
 	})
 }
