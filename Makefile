@@ -46,22 +46,14 @@ bench-programs:
 .PHONY: fuzz dist
 
 fuzz: ## Fuzz each decoder for FUZZTIME, by default 20s; ONLY picks some by name
-	@set -e; git grep --untracked -oE '^func Fuzz[A-Za-z]+' -- '*_test.go' | grep -E '$(or $(ONLY),.)' | while IFS=': ' read -r file _ name; do \
+	@set -e; found=$$(git grep --untracked -oE '^func Fuzz[A-Za-z]+' -- '*_test.go' | grep -E '$(or $(ONLY),.)') || { echo "No fuzzer matches $(ONLY)"; exit 1; }; \
+	echo "$$found" | while IFS=': ' read -r file _ name; do \
 		echo "Fuzzing $$name in $${file%/*}"; \
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),20s) -fuzzminimizetime 2s ./$${file%/*}; \
 	done
 
-DIST_NAME = switchyard-$(or $(VERSION),devel)-$(shell go env GOOS)-$(shell go env GOARCH)
-SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
-
-# It builds as go install does, and packs only what git tracks, so that no credential can slip in.
 dist: ## Pack the programs, the manual and the manifests into dist/; takes VERSION, GOOS and GOARCH
-	@rm -rf dist/$(DIST_NAME) && mkdir -p dist/$(DIST_NAME)
-	@GOWORK=off go build -ldflags '$(LDFLAGS)' -o dist/$(DIST_NAME)/bin/ ./services/... ./cmd/...
-	@files=$$(git ls-files LICENSE README.md CONTRIBUTING.md docs deploy examples) && tar -cf - $$files | tar -xf - -C dist/$(DIST_NAME)
-	@cd dist && tar -czf $(DIST_NAME).tar.gz $(DIST_NAME) && rm -r $(DIST_NAME)
-	@cd dist && $(SHA256) $(DIST_NAME).tar.gz > $(DIST_NAME).tar.gz.sha256
-	@echo "Packed dist/$(DIST_NAME).tar.gz"
+	@VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/dist.sh
 
 CHAOS = go test ./sandbox/chaos -v -count=1 -timeout 0 -seed $(or $(SEED),0) -out $(CURDIR)/bin/chaos
 

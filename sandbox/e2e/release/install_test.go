@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -101,7 +102,19 @@ func TestDistGivesWorkingPrograms(t *testing.T) {
 	dir := t.TempDir()
 	output(t, dir, env, "tar", "-xzf", path)
 	dir = filepath.Join(dir, name)
-	Must(t, Equal("the contents", strings.Join(namesIn(t, dir), " "), "CONTRIBUTING.md LICENSE README.md bin deploy docs examples"))
+	Must(t, Equal("the contents", strings.Join(namesIn(t, dir), " "), "CONTRIBUTING.md LICENSE README.md bin deploy docs examples licenses"))
+	for _, notice := range []string{"go/LICENSE", "k8s.io/client-go/LICENSE", "github.com/prometheus/client_golang/NOTICE"} {
+		_, err := os.Stat(filepath.Join(dir, "licenses", notice))
+		Must(t, err)
+	}
 	Must(t, Equal("an untracked file is packed", slices.Contains(namesIn(t, filepath.Join(dir, "deploy")), "untracked"), false))
 	checkPrograms(t, filepath.Join(dir, "bin"), dir, version)
+}
+
+func TestDistRefusesAReleaseWhoseManifestsNameOtherImages(t *testing.T) {
+	command := exec.CommandContext(t.Context(), "make", "dist", "VERSION=v99.0.0")
+	command.Dir, command.Env = inCheckout(t), buildEnv()
+	if out, err := command.CombinedOutput(); err == nil || !strings.Contains(string(out), "change newTag") {
+		t.Errorf("it ended with %v, and said %s", err, out)
+	}
 }
