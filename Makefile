@@ -31,7 +31,7 @@ programs: ## Put only the services and the CLI in BIN, by default bin/
 demo: build ## Run everything on a local cluster and show it working
 	@bin/sandbox demo
 
-test: build bench-programs bin/kubeadm bin/kubectl bin/nats ## Run every module's tests
+test: build bench-programs chaos-programs bin/kubeadm bin/kubectl bin/nats ## Run every module's tests
 	@$(if $(RACE),,echo "No C compiler found: testing without the race detector")
 	$(RACE_ENV) go build $(RACE) -o bin/race/ $(PROGRAMS)
 	$(RACE_ENV) go test $(RACE) -count=1 -p 1 -timeout 40m work

@@ -34,6 +34,11 @@ type campaign struct {
 	recoveries []time.Duration
 	excused    []check.Finding
 	converged  bool
+	// checkpoints are the times at which every target was right.
+	checkpoints []time.Time
+	// wipedDeletes holds each name's last delete whose tombstone a wipe may have
+	// taken. The witness has no sweep, so it need not hear of those.
+	wipedDeletes check.Versions
 }
 
 func newCampaign(t *testing.T, s setup, seed uint64) *campaign {
@@ -44,7 +49,7 @@ func newCampaign(t *testing.T, s setup, seed uint64) *campaign {
 		}
 	})
 	r := newRig(t, s)
-	return &campaign{rig: r, seed: seed, dice: rand.New(rand.NewPCG(seed, 1)), workload: newWorkload(r, seed), injected: map[string]int{}}
+	return &campaign{rig: r, seed: seed, dice: rand.New(rand.NewPCG(seed, 1)), workload: newWorkload(r, seed), injected: map[string]int{}, wipedDeletes: check.Versions{}}
 }
 
 // deal draws faults from shuffled decks, so that every kind comes up.
@@ -54,22 +59,27 @@ func (c *campaign) deal(count int) (hand []fault) {
 		for _, k := range kinds {
 			deck = append(deck, slices.Repeat([]kind{k}, k.weight)...)
 		}
-		for _, i := range c.dice.Perm(len(deck)) {
-			hand = append(hand, fault{
-				kind: deck[i], service: c.services[c.dice.IntN(len(c.services))], pick: c.dice.IntN(6),
-				gap:     time.Duration(c.dice.Int64N(int64(2 * meanGap))),
-				lasting: shortestFault + time.Duration(c.dice.Int64N(int64(longestFault-shortestFault))),
-			})
-		}
+		hand = append(hand, c.shuffle(deck)...)
 	}
 	return hand[:count]
 }
 
-func (c *campaign) mustPass(hand []fault) {
+func (c *campaign) shuffle(deck []kind) (hand []fault) {
+	for _, i := range c.dice.Perm(len(deck)) {
+		hand = append(hand, fault{
+			kind: deck[i], service: c.services[c.dice.IntN(len(c.services))], pick: c.dice.IntN(6),
+			gap:     time.Duration(c.dice.Int64N(int64(2 * meanGap))),
+			lasting: shortestFault + time.Duration(c.dice.Int64N(int64(longestFault-shortestFault))),
+		})
+	}
+	return hand
+}
+
+func (c *campaign) mustPass(hand []fault, perRound int) {
 	defer c.report()
 	c.failOn(c.begin())
 	told := map[check.Finding]bool{}
-	for round := range slices.Chunk(hand, *perRound) {
+	for round := range slices.Chunk(hand, perRound) {
 		findings := c.round(round)
 		// A blot on the history is found again in every round, and spoils no later one.
 		for _, finding := range findings {
@@ -119,6 +129,13 @@ func (c *campaign) round(hand []fault) []check.Finding {
 	err := c.workload.run(int(end / changePace))
 	running.Wait()
 	Must(c.t, err)
+	if slices.ContainsFunc(hand, func(f fault) bool { return f.name == wipe }) {
+		for _, op := range c.workload.ops {
+			if op.Delete {
+				c.wipedDeletes[op.Name] = op.Version
+			}
+		}
+	}
 	return c.judge()
 }
 
@@ -128,6 +145,7 @@ func (c *campaign) judge() []check.Finding {
 	c.recoveries = append(c.recoveries, time.Since(healed))
 	if c.converged = len(findings) == 0; c.converged {
 		findings = c.checkQuiet()
+		c.checkpoints = append(c.checkpoints, time.Now())
 	}
 	findings = slices.Concat(findings, c.checkHistory(), c.checkSecrecy())
 	c.logf("round %d: converged in %.1fs, %d findings", len(c.recoveries), c.recoveries[len(c.recoveries)-1].Seconds(), len(findings))
@@ -140,7 +158,7 @@ func (c *campaign) checkHistory() []check.Finding {
 	commits, err := c.gitHistory()
 	Must(c.t, err)
 	writes, freezes := c.history.read()
-	stale, excusedWrites := check.History(c.workload.ops, slices.Concat(writes, commits, journal.seen), freezes)
+	stale, excusedWrites := check.History(c.workload.ops, slices.Concat(writes, commits, journal.seen), freezes, c.checkpoints)
 	overlaps, excusedRuns := check.Overlaps(journal.runs, journal.stalls)
 	c.excused = slices.Concat(excusedWrites, excusedRuns)
 	c.logf("judged %d changes, %d writes to targets and %d runs of the witness", len(c.workload.ops), len(writes)+len(commits), len(journal.runs))

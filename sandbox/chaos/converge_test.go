@@ -107,6 +107,9 @@ func (c *campaign) compare(ctx context.Context) (findings []check.Finding, _ err
 		return nil, err
 	}
 	findings = check.Compare("the cluster", cluster, c.workload.expected())
+	maps.DeleteFunc(targets[sightings], func(name string, version int) bool {
+		return cluster[name] == check.Unversioned && version < c.wipedDeletes[name]
+	})
 	for t, got := range targets {
 		if c.runs(t.service) {
 			findings = append(findings, compareTarget(t, got, cluster, objects)...)
@@ -162,8 +165,6 @@ func compareTarget(t target, got, cluster check.Versions, objects map[*family][]
 		maps.DeleteFunc(want, func(name string, _ int) bool {
 			return cluster[strings.Replace(name, endpoints.prefix, services.prefix, 1)] == check.Unversioned
 		})
-	case sightings: // Its journal never forgets.
-		maps.DeleteFunc(got, func(name string, _ int) bool { return want[name] == check.Unversioned })
 	}
 	return check.Compare(t.name, got, want)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/internal/gittest"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/relay"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 // kind is a way to do harm. inject returns once it has undone it.
@@ -31,6 +32,8 @@ type fault struct {
 	gap, lasting time.Duration
 }
 
+const wipe = "wipe the brokers"
+
 // The weights add up to 50. Faults that stop everything are rare, so that there is work to disturb.
 var kinds = []kind{
 	{"kill a replica", 7, onReplica((*rig).kill)},
@@ -43,7 +46,7 @@ var kinds = []kind{
 	{"freeze a broker", 2, (*rig).freezeBroker},
 	{"reset a broker's routes", 1, cutRoutes(relay.Reset)},
 	{"stall a broker's routes", 1, cutRoutes(relay.Stall)},
-	{"wipe the brokers", 1, (*rig).wipeBrokers},
+	{wipe, 1, (*rig).wipeBrokers},
 	{"fill the brokers' disks", 1, (*rig).fillBrokers},
 	{"restart the API server", 1, (*rig).restartAPIServer},
 	{"compact the watches", 1, (*rig).compactWatches},
@@ -63,18 +66,27 @@ const thawSlack = 3 * time.Second
 
 // claim waits until no other fault has the parts, and logs this one's start.
 func (r *rig) claim(f fault, parts ...string) (release func()) {
+	release = r.lock(parts...)
+	r.logFault(f, parts)
+	return release
+}
+
+func (r *rig) lock(parts ...string) (release func()) {
 	var held []*sync.Mutex
 	for _, part := range slices.Sorted(slices.Values(parts)) {
 		lock, _ := r.locks.LoadOrStore(part, &sync.Mutex{})
 		held = append(held, lock.(*sync.Mutex))
 		held[len(held)-1].Lock()
 	}
-	r.logf("%s %v for %.1fs", f.name, parts, f.lasting.Seconds())
 	return func() {
 		for _, lock := range held {
 			lock.Unlock()
 		}
 	}
+}
+
+func (r *rig) logFault(f fault, parts []string) {
+	r.logf("%s %v for %.1fs", f.name, parts, f.lasting.Seconds())
 }
 
 func names(replicas ...*replica) (names []string) {
@@ -94,18 +106,27 @@ func onReplica(do harm) func(*rig, fault) error {
 	}
 }
 
+// onActiveWatcher holds both replicas while it looks, so that no other fault comes between.
 func onActiveWatcher(do harm) func(*rig, fault) error {
 	return func(r *rig, f fault) error {
 		f.service = watcher
+		watchers := r.standing(watcher)
+		var releases []func()
+		for _, p := range watchers {
+			release := sync.OnceFunc(r.lock(p.options.Name))
+			defer release()
+			releases = append(releases, release)
+		}
+		active := -1
 		if err := r.await(func(context.Context) error {
-			if f.pick = slices.IndexFunc(r.standing(watcher), isActive); f.pick < 0 {
-				return errors.New("no watcher is active")
-			}
-			return nil
+			active = slices.IndexFunc(watchers, isActive)
+			return Equal("a watcher is active", active >= 0, true)
 		}); err != nil {
 			return err
 		}
-		return onReplica(do)(r, f)
+		releases[1-active]()
+		r.logFault(f, names(watchers[active]))
+		return do(r, watchers[active], f)
 	}
 }
 
@@ -123,10 +144,13 @@ func (r *rig) kill(p *replica, f fault) error {
 
 func (r *rig) freeze(p *replica, f fault) error {
 	p.Freeze()
-	from := time.Now()
 	time.Sleep(f.lasting)
+	thawed := time.Now()
 	p.Thaw()
-	r.history.noteFreeze(f.service, from, time.Now().Add(thawSlack))
+	// The others make every write conditional. Avi has no conditional create or delete.
+	if f.service == aviSync || f.service == witness {
+		r.history.noteFreeze(f.service, thawed, time.Now().Add(thawSlack))
+	}
 	return nil
 }
 
@@ -187,8 +211,12 @@ func (r *rig) narrowScope(f fault) error {
 		if err := r.start(p); err != nil {
 			return err
 		}
+		listed := r.await(func(context.Context) error {
+			lists, err := p.Metric("switchyard_watcher_lists_total")
+			return errors.Join(err, Equal("the narrow watcher has listed", lists > 0, true))
+		})
 		time.Sleep(f.lasting)
-		return r.stop(p)
+		return errors.Join(listed, r.stop(p))
 	})
 }
 

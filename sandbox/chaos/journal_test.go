@@ -17,7 +17,8 @@ const wakeSlack = 100 * time.Millisecond
 type journal struct {
 	runs   []check.Run
 	stalls []check.Freeze
-	// seen holds the version that each run was given, and done that of each key's last success.
+	// seen holds the version that each run was given, and done that of each key's last
+	// success, unless the key was reported absent since.
 	seen []check.Write
 	done check.Versions
 }
@@ -28,7 +29,7 @@ func (r *rig) readJournal() (journal, error) {
 	if err != nil {
 		return j, err
 	}
-	open := map[check.Run]int{}
+	open, highest := map[check.Run]int{}, check.Versions{}
 	for line := range strings.Lines(string(text)) {
 		var nanoseconds, number int64
 		var process, what, name string
@@ -47,7 +48,11 @@ func (r *rig) readJournal() (journal, error) {
 			j.runs[open[check.Run{Process: process, Name: name, Began: time.Unix(0, number)}]].Ended = at
 		case "did":
 			// The witness has no sweep to mend a thawed replica's late note.
-			j.done[name] = max(j.done[name], int(number))
+			if int(number) > highest[name] {
+				j.done[name], highest[name] = int(number), int(number)
+			}
+		case "gone":
+			delete(j.done, name)
 		case "thawed":
 			j.stalls = append(j.stalls, check.Freeze{Who: process, From: time.Unix(0, number), To: at.Add(wakeSlack)})
 		}

@@ -21,7 +21,7 @@ var (
 
 var everything = []string{watcher, annotator, archiver, aviSync, calicoSync, actuator, witness}
 
-// fullSetup is what a campaign runs on. Its sweeps are rare enough to mend little by chance.
+// fullSetup is what a campaign runs on. Sweeps would hide a lost event, which is why the witness has none.
 func fullSetup() setup {
 	return setup{services: everything, brokers: 3, sweepPeriod: 30 * time.Second, idleLimit: 2 * time.Minute}
 }
@@ -38,5 +38,11 @@ func TestCampaign(t *testing.T) {
 		t.Skip("run make chaos")
 	}
 	c := newCampaign(t, fullSetup(), chosenSeed())
-	c.mustPass(c.deal(*faults))
+	c.mustPass(c.deal(*faults), *perRound)
+}
+
+func TestGuaranteesHoldUnderOneFaultOfEachKind(t *testing.T) {
+	c := newCampaign(t, fullSetup(), max(*seed, 1))
+	// Of two rounds, one has no wipe to excuse a lost tombstone.
+	c.mustPass(c.shuffle(kinds), (len(kinds)+1)/2)
 }

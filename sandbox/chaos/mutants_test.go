@@ -30,6 +30,9 @@ var allMutants = []mutant{
 		"if !object.sameMessage(cached[key]) {", "if !object.sameMessage(cached[key]) && resume == 1 {", "scale to zero", check.Diverged},
 	{"2-no-missed-delete", watcher, "internal/watcher/follower.go",
 		"changes[subject] = event.Delete", "continue", "scale to zero", check.Leftover},
+	{"2-tombstone-is-reconciled", witness, "internal/engine/partition.go",
+		"p.triggerLocked(object.Key, queue.Fresh, debtFor(msg))",
+		"if object.State == Absent { s.conn.Ack(msg.Receipt) } else { p.triggerLocked(object.Key, queue.Fresh, debtFor(msg)) }", "outage of git", check.Leftover},
 	{"3-one-worker", witness, "internal/lease/renew.go",
 		"sent.Add(m.Duration)", "sent.Add(time.Hour)", "stall a replica's links", check.Overlap},
 	// If every replayed event counted, the last would mend the cache before a worker saw it.
@@ -41,10 +44,14 @@ var allMutants = []mutant{
 		"object.State = Unknown", "object.State = Absent", "narrow the watcher's scope", check.LiveDeleted},
 	{"7-quiet", watcher, "internal/watcher/index.go",
 		"entry.digest != sum ||", "entry.digest != sum || entry.listed < x.lists ||", "rolling restart", check.Noisy},
+	{"7-quiet-at-a-start", watcher, "internal/watcher/index.go",
+		"if msg.Header.Get(event.HeaderFormat) == event.Format {", "if false {", "outage of git", check.Noisy},
 	{"8-rebuildable", archiver, "internal/engine/sweep.go",
-		"orphans[key] = true", "continue", "wipe the brokers", check.Leftover},
+		"orphans[key] = true", "continue", wipe, check.Leftover},
 	{"9-no-secret-value", watcher, "internal/watcher/object.go",
 		`"managedFields": omit, "annotations": omit`, `"managedFields": omit`, "rolling restart", check.Leaked},
+	{"no-second-vm", actuator, "services/machine-actuator/internal/service/provision.go",
+		"case refused && !unanswered:", "case !refused || !unanswered: p.status.Instance = nil; p.status.Serial++", "outage of GCE", check.Doubled},
 }
 
 func (m mutant) source(t *testing.T) (root, mutated string) {
@@ -89,22 +96,47 @@ func TestMutantIsCaught(t *testing.T) {
 	if !*mutants {
 		t.Skip("run make mutants")
 	}
+	ran := false
+	// Without this, a checker that always complains would catch every mutant.
+	t.Run("control", func(t *testing.T) {
+		ran = true
+		c := newCampaign(t, mutantSetup(actuator), max(*seed, 1))
+		var hand []fault
+		for _, m := range allMutants {
+			hand = append(hand, m.faultOf(1))
+		}
+		c.mustPass(hand, len(hand)/2)
+	})
 	for _, m := range allMutants {
 		t.Run(m.guarantee, func(t *testing.T) {
-			c := newCampaign(t, setup{
-				services: []string{watcher, archiver, witness}, brokers: 1, sweepPeriod: 5 * time.Second, idleLimit: 15 * time.Second,
-				mutated: map[string]string{m.service: m.build(t)},
-			}, max(*seed, 1))
-			caught := func(f check.Finding) bool { return f.Rule == m.rule }
+			ran = true
+			s := mutantSetup(m.service)
+			s.mutated = map[string]string{m.service: m.build(t)}
+			c := newCampaign(t, s, max(*seed, 1))
 			findings := c.begin()
-			for try := 0; try < 3 && len(findings) == 0; try++ {
-				findings = c.round([]fault{{kind: kindNamed(m.fault), service: m.service, pick: try, gap: 4 * time.Second, lasting: longestFault}})
+			for try := 0; try < 6 && len(findings) == 0; try++ {
+				findings = c.round([]fault{m.faultOf(try)})
 			}
-			i := slices.IndexFunc(findings, caught)
+			i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Rule == m.rule })
 			if i < 0 {
 				t.Fatalf("found %v, want %q", findings, m.rule)
 			}
 			t.Log("caught: ", findings[i])
 		})
 	}
+	if !ran {
+		t.Error("no mutant has that name")
+	}
+}
+
+func mutantSetup(service string) setup {
+	s := setup{services: []string{watcher, archiver, witness}, brokers: 1, sweepPeriod: 5 * time.Second, idleLimit: 15 * time.Second}
+	if service == actuator {
+		s.services, s.idleLimit = append(s.services, actuator), 30*time.Second // A deletion may wait out --settle-time.
+	}
+	return s
+}
+
+func (m mutant) faultOf(pick int) fault {
+	return fault{kind: kindNamed(m.fault), service: m.service, pick: pick, gap: 4 * time.Second, lasting: longestFault}
 }

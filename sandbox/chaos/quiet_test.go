@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
-// quietTries allows for the tail of a round's work, such as the removal of a Machine's token.
-const quietTries = 3
+// tailTries allows for the tail of a round's work, such as the removal of a Machine's token.
+const tailTries = 3
 
 // activity moves with any publish or write. A write to the cluster shows as an event.
 type activity struct {
@@ -40,22 +41,43 @@ func (r *rig) readActivity() (a activity) {
 	return a
 }
 
-// checkQuiet has everything listed and reconciled again, and wants no publish and no write from that.
-func (r *rig) checkQuiet() []check.Finding {
-	for try := 1; ; try++ {
-		before := r.readActivity()
-		if err := r.resync(); err != nil {
-			return []check.Finding{check.Found(check.Unhealthy, "resync: %v", err)}
+// checkQuiet wants no publish and no write from a resync, once the round's work
+// has ended, nor then from a restart of every replica.
+func (r *rig) checkQuiet() (findings []check.Finding) {
+	for range tailTries {
+		if findings = r.quietDuring("a resync", r.resync); len(findings) == 0 {
+			return r.quietDuring("a restart", func() error { return cmp.Or(r.restartAll(), r.resync()) })
 		}
-		after := r.readActivity()
-		if after == before {
-			return nil
-		}
-		finding := check.Found(check.Noisy, "a resync led from %+v to %+v", before, after)
-		if r.logf("try %d: %v", try, finding); try == quietTries {
-			return []check.Finding{finding}
+		r.logf("%v", findings)
+	}
+	return findings
+}
+
+func (r *rig) quietDuring(what string, do func() error) []check.Finding {
+	before := r.readActivity()
+	if err := do(); err != nil {
+		return []check.Finding{check.Found(check.Unhealthy, "%s: %v", what, err)}
+	}
+	if after := r.readActivity(); after != before {
+		return []check.Finding{check.Found(check.Noisy, "%s led from %+v to %+v", what, before, after)}
+	}
+	return nil
+}
+
+func (r *rig) restartAll() error {
+	for _, p := range r.standing(r.services...) {
+		if err := errors.Join(r.stop(p), r.start(p)); err != nil {
+			return err
 		}
 	}
+	return r.awaitCaughtUp()
+}
+
+func (r *rig) awaitCaughtUp() error {
+	return r.await(func(ctx context.Context) error {
+		_, err := r.checkStatus(ctx)
+		return err
+	})
 }
 
 // resync returns when the watcher has listed, and the services have swept and finished their keys.
@@ -94,15 +116,12 @@ func (r *rig) resync() error {
 			return pendingErr
 		})
 	}
-	for _, wait := range append(waits, func(ctx context.Context) error {
-		_, err := r.checkStatus(ctx)
-		return err
-	}) {
+	for _, wait := range waits {
 		if err := r.await(wait); err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.awaitCaughtUp()
 }
 
 // total sums a metric over a service's replicas.

@@ -2,36 +2,57 @@ package chaos_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/probe"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 const (
 	soakRound = 30 * time.Second
-	// A measure may grow by this share, and by its own allowance, from the higher of the first two thirds to the last.
-	// Heaps and the stream are sawtooths, so one third alone may be low by chance.
+	// soakGrowth is the share by which a sawtooth, such as a heap or the stream, may seem to grow.
 	soakGrowth = 0.1
 )
 
 // gauges are summed over the replicas of each service.
 var gauges = []struct {
-	name, metric    string
-	unit, allowance float64
+	name, metric string
+	unit         float64
+	tolerance
 }{
-	{"resident MiB", "process_resident_memory_bytes", 1 << 20, 2},
-	{"heap goal MiB", "go_memstats_next_gc_bytes", 1 << 20, 1},
-	{"goroutines", "go_goroutines", 1, 0},
-	{"open files", "process_open_fds", 1, 2},
+	{"resident MiB", "process_resident_memory_bytes", 1 << 20, tolerance{soakGrowth, 2}},
+	{"heap goal MiB", "go_memstats_next_gc_bytes", 1 << 20, tolerance{soakGrowth, 1}},
+	{"goroutines", "go_goroutines", 1, tolerance{0, 4}},
+	{"open files", "process_open_fds", 1, tolerance{0, 4}},
+}
+
+type tolerance struct{ share, amount float64 }
+
+// grows takes the medians of a run's thirds. One third alone may be low by
+// chance, so the last is held against the first only if the rise is steady.
+func (t tolerance) grows(first, middle, last float64) bool {
+	base := max(first, middle)
+	if first < middle && middle < last {
+		base = first
+	}
+	return last > base*(1+t.share)+t.amount
+}
+
+func TestSteadyLeakCountsAsGrowth(t *testing.T) {
+	if lax := (tolerance{soakGrowth, 1}); !lax.grows(100, 107, 114) || !lax.grows(100, 90, 115) || lax.grows(90, 104, 103) {
+		t.Error("a leak or a jump passes, or a warm-up does not")
+	}
 }
 
 type series struct {
-	values    []float64
-	allowance float64
+	values []float64
+	tolerance
 }
 
 func TestSoak(t *testing.T) {
@@ -58,7 +79,7 @@ func TestSoak(t *testing.T) {
 		}
 		first, middle, last := median(values[:third]), median(values[third:2*third]), median(values[2*third:])
 		t.Logf("%-32s %8.1f %8.1f %8.1f", name, first, middle, last)
-		if last > max(first, middle)*(1+soakGrowth)+measures[name].allowance {
+		if measures[name].grows(first, middle, last) {
 			t.Errorf("%s grows: %.1f", name, values)
 		}
 	}
@@ -66,24 +87,28 @@ func TestSoak(t *testing.T) {
 }
 
 func (c *campaign) sample(measures map[string]series) {
-	note := func(name string, value, allowance float64) {
-		measures[name] = series{append(measures[name].values, value), allowance}
+	note := func(name string, value float64, t tolerance) {
+		measures[name] = series{append(measures[name].values, value), t}
 	}
 	for _, service := range c.services {
 		for _, gauge := range gauges {
 			value, err := c.total(service, gauge.metric)
 			Must(c.t, err)
-			note(service+" "+gauge.name, value/gauge.unit, gauge.allowance)
+			note(service+" "+gauge.name, value/gauge.unit, gauge.tolerance)
 		}
 	}
+	var broker struct{ Mem float64 }
+	body, err := probe.Get(c.t.Context(), c.Broker.MonitorURL(0)+"/varz")
+	Must(c.t, errors.Join(err, json.Unmarshal(body, &broker)))
+	note("broker resident MiB", broker.Mem/(1<<20), tolerance{soakGrowth, 8})
 	for _, name := range []string{"EVENTS", "SWITCHYARD"} {
 		Must(c.t, c.await(func(ctx context.Context) error {
 			stream, err := c.js.Stream(ctx, name)
 			if err == nil {
 				state := stream.CachedInfo().State
-				note(name+" KiB", float64(state.Bytes)/1024, 16)
-				note(name+" subjects", float64(state.NumSubjects), 10)
-				note(name+" consumers", float64(state.Consumers), 2)
+				note(name+" KiB", float64(state.Bytes)/1024, tolerance{soakGrowth, 16})
+				note(name+" subjects", float64(state.NumSubjects), tolerance{soakGrowth, 10})
+				note(name+" consumers", float64(state.Consumers), tolerance{0, 4})
 				c.logf("%s: %d KiB after %d changes", strings.ToLower(name), state.Bytes/1024, len(c.workload.ops))
 			}
 			return err

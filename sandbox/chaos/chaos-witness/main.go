@@ -55,8 +55,12 @@ func (w *witness) setup(_ context.Context, runtime *reconcile.Runtime) (_ reconc
 func (w *witness) Reconcile(ctx context.Context, key reconcile.Key) error {
 	configMap, err := w.configMaps.Get(key)
 	// The journal tells keys apart by name alone.
-	if configMap.State != reconcile.Present || key.Namespace != corev1.NamespaceDefault {
+	switch {
+	case key.Namespace != corev1.NamespaceDefault, configMap.State == reconcile.Unknown:
 		return err
+	case configMap.State == reconcile.Absent:
+		w.note(time.Now().UnixNano(), "gone", key.Name, 0)
+		return nil
 	}
 	version, _ := strconv.ParseInt(strings.TrimPrefix(configMap.Value.Labels["chaos/version"], "v"), 10, 64) // Only the workload's have one.
 	began := time.Now().UnixNano()

@@ -46,8 +46,17 @@ func TestHistoryAllowsSkippingButNotGoingBack(t *testing.T) {
 		"never deleted, but frozen": {[]Write{put(1, 11), remove(15)}, []Rule{LiveDeleted}},
 		"one delete, two removals":  {[]Write{put(Unversioned, 11), remove(31), put(Unversioned, 41), remove(42)}, []Rule{LiveDeleted}},
 	} {
-		findings, _ := History(ops, tc.writes, freezes)
+		findings, _ := History(ops, tc.writes, freezes, nil)
 		expect(t, name, findings, tc.want...)
+	}
+	for name, writes := range map[string][]Write{
+		"a skipped delete":              {put(Unversioned, 11), remove(50)},
+		"a skipped delete, in a freeze": {put(Unversioned, 11), remove(65)},
+	} {
+		findings, _ := History(ops, writes, freezes, nil)
+		expect(t, name, findings)
+		findings, _ = History(ops, writes, freezes, []time.Time{at(45)})
+		expect(t, name+", after a checkpoint", findings, LiveDeleted)
 	}
 }
 

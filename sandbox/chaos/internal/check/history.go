@@ -37,10 +37,10 @@ func frozen(freezes []Freeze, who string, from, to time.Time) bool {
 }
 
 // History checks that each target went through the workload's changes in their
-// order, skipping any. The writes of one target must be in order. Stale writes
-// within a freeze are returned apart, but no freeze excuses the removal of
-// what was never deleted.
-func History(ops []Op, writes []Write, freezes []Freeze) (findings, excused []Finding) {
+// order, skipping any. The writes of one target must be in order. A checkpoint
+// is a time at which every target was right, so no earlier change explains a
+// later write. Stale writes within a freeze are returned apart.
+func History(ops []Op, writes []Write, freezes []Freeze, checkpoints []time.Time) (findings, excused []Finding) {
 	byName := map[string][]Op{}
 	for _, op := range ops {
 		byName[op.Name] = append(byName[op.Name], op)
@@ -52,8 +52,21 @@ func History(ops []Op, writes []Write, freezes []Freeze) (findings, excused []Fi
 		if made == nil {
 			continue
 		}
+		var settled time.Time
+		for _, checkpoint := range checkpoints {
+			if checkpoint.Before(w.At) {
+				settled = checkpoint
+			}
+		}
+		floor := 0
+		for _, op := range made {
+			if op.Began.Before(settled) {
+				floor = op.Version
+			}
+		}
+		reached[at] = max(reached[at], floor)
 		causes := slices.DeleteFunc(slices.Clone(made), func(op Op) bool {
-			return op.Began.After(w.At) || op.Delete != w.Removed || (w.Version != Unversioned && op.Version != w.Version)
+			return op.Began.After(w.At) || op.Version < floor || op.Delete != w.Removed || (w.Version != Unversioned && op.Version != w.Version)
 		})
 		// The earliest cause that fits leaves the most room for later writes.
 		if i := slices.IndexFunc(causes, func(op Op) bool { return op.Version >= reached[at] }); i >= 0 {
