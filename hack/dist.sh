@@ -13,17 +13,19 @@ if echo "$VERSION" | grep -qE '^v[0-9]+\.[0-9]+\.[0-9]+$' && ! grep -qF "&versio
 	exit 1
 fi
 
-rm -rf "$stage" && mkdir -p "$stage"
+rm -rf "$stage"
+mkdir -p "$stage"
 go build -ldflags "$LDFLAGS" -o "$stage/bin/" $programs
 
-# Only what git tracks is packed, so that no credential can slip in. The
-# greeter and the compose stack need the source.
-git ls-files LICENSE README.md CONTRIBUTING.md docs deploy examples ':!examples/greeter' ':!deploy/compose' |
-	tar -cf - -T - | tar -xf - -C "$stage"
+# Only what git tracks is packed, so that no credential can slip in.
+files=$(git ls-files LICENSE README.md CONTRIBUTING.md docs deploy examples ':!deploy/compose' ':!examples/greeter/go.*')
+tar -cf "$stage.tar" $files
+tar -xf "$stage.tar" -C "$stage"
+rm "$stage.tar"
 
 # The licences of what is compiled in ask to be passed on with it.
-modules=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' $programs | sort -u)
-printf 'go %s\n%s\n' "$(go env GOROOT)" "$modules" | while read -r module dir; do
+modules=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' $programs)
+printf 'go %s\n%s\n' "$(go env GOROOT)" "$modules" | sort -u | while read -r module dir; do
 	[ -n "$module" ] || continue
 	notices=$(cd "$dir" && find . -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' -o -name PATENTS \) \
 		! -name '*.go' ! -path '*/testdata/*' ! -path './src/cmd/*')
@@ -38,6 +40,7 @@ printf 'go %s\n%s\n' "$(go env GOROOT)" "$modules" | while read -r module dir; d
 done
 
 cd dist
-tar -czf "$name.tar.gz" "$name" && rm -r "$name"
+tar -czf "$name.tar.gz" "$name"
+rm -r "$name"
 if command -v sha256sum >/dev/null; then sha256sum "$name.tar.gz"; else shasum -a 256 "$name.tar.gz"; fi >"$name.tar.gz.sha256"
 echo "Packed dist/$name.tar.gz"
