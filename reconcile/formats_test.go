@@ -5,6 +5,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/control"
 )
 
@@ -24,4 +25,28 @@ func TestUnreadableRecordIsReportedAndBlocksNothing(t *testing.T) {
 	target.await(r.putMany(3, 1))
 	p.awaitMetric("switchyard_malformed_messages_total", 3)
 	p.awaitProblem("")
+}
+
+func TestUnreadableStatusVouchesForNothingAndBlocksNoTakeover(t *testing.T) {
+	r, c := newRig(t, 1), &counter{target: newTarget(t)}
+	leaves := r.start(c.setup)
+	leaves.awaitMetric("switchyard_partitions_owned", partitions)
+	stays := r.start(c.setup)
+	stays.awaitMetric("switchyard_partitions_owned", partitions/2)
+	r.watcher.Silence()
+	heartbeat := &nats.Msg{Subject: "switchyard.watcher.heartbeat", Header: nats.Header{"Switchyard-Format": {"2"}}, Data: []byte("{}")}
+	if _, err := r.admin.PublishMsg(t.Context(), heartbeat); err != nil {
+		t.Fatal(err)
+	}
+	stays.awaitProblem(`it has format "2"`)
+	if c.view.Load().Complete("ns") {
+		t.Error("the view counts as complete")
+	}
+	leaves.stop()
+	want := map[string]int{}
+	for i := range 4 * partitions {
+		r.link(event.Upsert, name(i), name(i))
+		want[name(i)] = 1
+	}
+	c.await(want)
 }

@@ -25,8 +25,14 @@ const AnyRevision = ^Revision(0)
 // ErrConflict reports a conditional write that found another revision.
 var ErrConflict = errors.New("written by someone else meanwhile")
 
-// ErrNotARecord reports a message that no release of Switchyard wrote, or that was damaged.
-var ErrNotARecord = errors.New("the message is not a Switchyard record")
+var (
+	// ErrUnreadable reports a record of a newer format, and the next two faults.
+	ErrUnreadable = errors.New("unreadable record")
+	// ErrNotARecord reports a message that no release of Switchyard wrote.
+	ErrNotARecord = fmt.Errorf("%w: the message is not a Switchyard record", ErrUnreadable)
+	// ErrDamaged reports a record of our format that does not decode.
+	ErrDamaged = fmt.Errorf("%w: it is damaged", ErrUnreadable)
+)
 
 // Record is a stored value. The zero Record stands for an absent one.
 type Record[T any] struct {
@@ -54,10 +60,10 @@ func DecodeRecord[T any](msg Message) (value T, err error) {
 	case "":
 		return value, fmt.Errorf("%s: %w", msg.Subject, ErrNotARecord)
 	default:
-		return value, fmt.Errorf("record %s has format %q, and this release reads %q", msg.Subject, format, recordFormat)
+		return value, fmt.Errorf("%s: %w: it has format %q, and this release reads %q", msg.Subject, ErrUnreadable, format, recordFormat)
 	}
 	if err := json.Unmarshal(msg.Data, &value); err != nil {
-		return *new(T), fmt.Errorf("%s: %w: %w", msg.Subject, ErrNotARecord, err)
+		return *new(T), fmt.Errorf("%s: %w: %w", msg.Subject, ErrDamaged, err)
 	}
 	return value, nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,12 +67,13 @@ func (s *session) readStatus(ctx context.Context, layout bus.Layout) error {
 	}
 	defer s.statusReads.Release(1)
 	status, err := s.conn.Status(ctx, layout, s.status.Load())
-	if err != nil {
+	if err != nil && !errors.Is(err, bus.ErrUnreadable) {
 		return err
 	}
+	// A status that cannot be read is empty, and vouches for nothing.
 	s.status.Store(status)
 	s.metrics.observeStatus(status, s.Resources())
-	problem := status.Err()
+	problem := cmp.Or(err, status.Err())
 	if problem == nil {
 		problem = checkResources(status.Catalog, distinct(slices.Concat(s.resources, s.neededViews())))
 	}

@@ -32,6 +32,8 @@ type related struct {
 	position notify.Value[*uint64]
 	// doubted says that a reconcile was told Unknown for want of a synced watcher.
 	doubted atomic.Bool
+	// admitted says that all needed views have been complete at once.
+	admitted atomic.Bool
 	// resyncDue gathers the changes that concern every key.
 	resyncDue notify.Bell
 
@@ -39,7 +41,6 @@ type related struct {
 	caches map[*View]*viewCache
 	// references counts, by partition, the objects that map to each key.
 	references []map[event.Key]int
-	wasTrusted bool
 }
 
 type viewCache struct {
@@ -97,7 +98,7 @@ func (r *related) followOnce(ctx context.Context, slot int) error {
 	}, func(position uint64) error {
 		if loading != nil {
 			r.install(loading)
-			if loading = nil; r.trusted() {
+			if loading = nil; r.admitted.Load() {
 				s.health.Report(partViews, nil)
 			}
 		}
@@ -154,17 +155,10 @@ func (r *related) trust(catalog bus.Catalog) {
 	for view, cache := range r.caches {
 		cache.complete = catalog.Resources[view.resource]
 	}
-	r.wasTrusted = true
 	r.mu.Unlock()
 	if r.doubted.Swap(false) {
 		r.session.resync()
 	}
-}
-
-func (r *related) trusted() bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.wasTrusted
 }
 
 // provesAbsent reports whether an object that a view lacks does not exist.

@@ -126,18 +126,21 @@ func (s *session) admit(ctx context.Context) {
 		s.member.Accept()
 		return
 	}
+	synced := func(status bus.Status) bool { return checkResources(status.Catalog, s.neededViews()) == nil }
 	for seen := bus.Revision(0); ; {
 		status, err := s.status.Await(ctx, func(status bus.Status) bool {
-			isNews := status.Revision != seen || (status.Err() == nil && s.related.doubted.Load())
-			return isNews && checkResources(status.Catalog, s.neededViews()) == nil
+			return status.Revision != seen || (status.Err() == nil && s.related.doubted.Load() && synced(status))
 		})
 		if err != nil || s.related.catchUp(ctx) != nil {
 			return
 		}
+		// One resource that fails must not keep the other views incomplete.
 		s.related.trust(status.Catalog)
-		seen = status.Revision
-		s.health.Report(partViews, nil)
-		s.member.Accept()
+		if seen = status.Revision; synced(status) {
+			s.related.admitted.Store(true)
+			s.health.Report(partViews, nil)
+			s.member.Accept()
+		}
 	}
 }
 

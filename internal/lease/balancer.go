@@ -95,16 +95,16 @@ func (b *balancer) step(ctx, stay context.Context, leaving bool, working, stoppi
 	ctx, cancel := context.WithTimeout(ctx, b.Duration)
 	defer cancel()
 	stored, err := bus.Get[table](ctx, b.conn, b.tableSubject())
-	lost := stored.Revision == 0 || errors.Is(err, bus.ErrNotARecord)
-	if err != nil && !errors.Is(err, bus.ErrNotARecord) {
+	damaged := errors.Is(err, bus.ErrNotARecord) || errors.Is(err, bus.ErrDamaged)
+	if err != nil && !damaged {
 		return err
 	}
 	if b.slot.Load() != noSlot && stored.Value.member(b.id) == nil {
 		return ErrEvicted
 	}
 	next := stored.Value.clone()
-	if lost {
-		if next = b.found(); err != nil {
+	if stored.Revision == 0 || damaged {
+		if next = b.found(); damaged {
 			b.Log.Warn("Replacing a damaged table of leases", zap.Error(err))
 		}
 	}

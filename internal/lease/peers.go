@@ -77,7 +77,7 @@ func (p *peers) evictIfSilent(ctx context.Context, peer entry) (bool, error) {
 	subject := p.member.pulseSubject(peer.ID)
 	current, err := bus.Get[pulse](ctx, p.member.conn, subject)
 	switch {
-	case err != nil && current.Revision != 0:
+	case errors.Is(err, bus.ErrUnreadable):
 		if p.noteUnreadable(peer.ID, current.Revision) {
 			p.member.Log.Warn("Cannot read a replica's lease", zap.Error(err))
 		}

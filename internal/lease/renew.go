@@ -107,7 +107,7 @@ func (m *Member) sendPulse(ctx context.Context, count uint64, revision *bus.Revi
 	}
 	current, readErr := bus.Get[pulse](ctx, m.conn, subject)
 	switch {
-	case readErr != nil && current.Revision != 0:
+	case errors.Is(readErr, bus.ErrUnreadable):
 		m.Log.Warn("Cannot read our own lease", zap.Error(readErr))
 		return ErrEvicted // It may have replaced an eviction.
 	case readErr != nil:

@@ -50,6 +50,8 @@ type Watcher struct {
 	Conn   *bus.Conn
 	Layout bus.Layout
 	Writer *bus.Writer
+	// Silence returns once the heartbeats have ended.
+	Silence func()
 
 	t         testing.TB
 	mu        sync.Mutex
@@ -71,13 +73,18 @@ func NewWatcher(t testing.TB, broker bus.Options, settings bus.StreamSettings) *
 		return err
 	})
 	w.announcer = bus.NewAnnouncer(w.Writer)
+	ctx, stop := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
 		for backoff.Sleep(ctx, bus.HeartbeatInterval) {
-			_ = w.announce(ctx) // Tests break the broker on purpose.
+			_ = w.announce(t.Context()) // Tests break the broker on purpose.
 		}
 	})
-	t.Cleanup(beating.Wait)
+	w.Silence = func() {
+		stop()
+		beating.Wait()
+	}
+	t.Cleanup(w.Silence)
 	return w
 }
 

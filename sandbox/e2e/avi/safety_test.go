@@ -183,15 +183,41 @@ func TestNarrowedWatcherRemovesNothingThatItCannotSee(t *testing.T) {
 	s.awaitRoute(overTLS(front), one)
 }
 
+func TestTombstoneOfAnEarlierLifeHidesNoBackend(t *testing.T) {
+	s := newSiteWithBackends(t)
+	s.Use(shipped.Base)
+	s.ingress("seen", rules(rule("a.test", "Prefix / one")))
+	label := []byte(`{"metadata": {"labels": {"seen": "yes"}}}`)
+	_, err := s.Client.NetworkingV1().Ingresses("default").Patch(t.Context(), "seen", types.MergePatchType, label, metav1.PatchOptions{})
+	Must(t, err)
+	_, err = s.Client.CoreV1().Services("default").Patch(t.Context(), "one", types.MergePatchType, label, metav1.PatchOptions{})
+	Must(t, err)
+	broker := StartBroker(t, 1, "")
+	On(t, s.Cluster, broker).Start("watcher", "--selector=seen")
+	s.join(broker, oftenSwept)
+	front := s.front("seen", "a.test")
+	s.awaitRoute(front, one)
+
+	s.remove(services, "one")
+	Eventually(t, func() error {
+		answer, _ := s.avi.Route(front) // An empty pool is an error.
+		return Equal("servers", len(answer.Servers), 0)
+	})
+	s.service("one", "ports: [{name: http, port: 80}]")
+	s.awaitRoute(front, one)
+}
+
 // What it wrote from the API server, the stream could take back while it catches up.
 func TestNothingRunsAheadOfAWatcherThatIsBehind(t *testing.T) {
 	s := newSite(t)
 	s.node("a", "192.0.2.1", "", "podCIDRs: [10.1.0.0/24]")
+	s.balancer("web", "10.1.0.1")
 	s.Use(shipped.Base)
 	broker := StartBroker(t, 1, "")
 	watcher := On(t, s.Cluster, broker).Start("watcher")
 	replica := s.join(broker, oftenSwept)
 	s.awaitRoutes("10.1.0.0/24>192.0.2.1")
+	s.vip("web")
 	watcher.Terminate()
 
 	var healed atomic.Bool
@@ -209,6 +235,10 @@ func TestNothingRunsAheadOfAWatcherThatIsBehind(t *testing.T) {
 	replica.AwaitProblem("nodes is not synced")
 	awaitSweep(t, replica)
 	s.expectWrites()
+
+	// What does not depend on Nodes goes on.
+	s.slice("web", "{name: http, port: 8080}", "10.1.0.2")
+	Eventually(t, func() error { return Equal("writes", fmt.Sprint(s.writes()), "[PUT pool 200]") })
 	healed.Store(true)
 	s.awaitRoutes("10.1.0.0/24>192.0.2.11", "10.2.0.0/24>192.0.2.2")
 }

@@ -58,7 +58,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&m.Class, "class", model.DefaultClass, "`name` that a Service's loadBalancerClass, or an IngressClass's controller, must have")
 	flags.BoolVar(&m.ClasslessServices, "classless-services", true, "also serve LoadBalancer Services that have no class")
 	flags.BoolVar(&m.EastWest, "east-west", false, "also give each ClusterIP Service an east-west virtual service")
-	flags.StringSliceVar(&m.ExcludedNamespaces, "exclude-namespaces", nil, "`names` of namespaces in which nothing is served")
+	flags.StringSliceVar(&m.ExcludedNamespaces, "blocked-namespaces", nil, "`names` of namespaces in which nothing is served")
 	flags.IntVar(&m.Shards, "shards", 8, "`number` of shared parents, each with an address, over which Ingress hosts are spread")
 	flags.BoolVar(&m.Redirect, "https-redirect", true, "redirect HTTP to HTTPS for hosts that have TLS")
 	flags.StringVar(&s.hostPolicy, "host-policy", "InterNamespaceAllowed", "`policy` for sharing a host: InterNamespaceAllowed, or Strict for only its oldest Ingress's namespace")
