@@ -212,8 +212,8 @@ func (r *rig) narrowScope(f fault) error {
 			return err
 		}
 		listed := r.await(func(context.Context) error {
-			lists, err := p.Metric("switchyard_watcher_lists_total")
-			return errors.Join(err, Equal("the narrow watcher has listed", lists > 0, true))
+			synced, err := p.Metric("switchyard_watcher_resource_synced", "resource=configmaps")
+			return errors.Join(err, Equal("the narrow watcher has synced", synced, 1))
 		})
 		time.Sleep(f.lasting)
 		return errors.Join(listed, r.stop(p))

@@ -29,7 +29,7 @@ func (r *rig) readJournal() (journal, error) {
 	if err != nil {
 		return j, err
 	}
-	open, highest := map[check.Run]int{}, check.Versions{}
+	open, lastRead := map[check.Run]int{}, map[string]time.Time{}
 	for line := range strings.Lines(string(text)) {
 		var nanoseconds, number int64
 		var process, what, name string
@@ -46,13 +46,13 @@ func (r *rig) readJournal() (journal, error) {
 			j.seen = append(j.seen, check.Write{Service: witness, Target: sightings.name, Name: name, Version: int(number), At: at})
 		case "ended":
 			j.runs[open[check.Run{Process: process, Name: name, Began: time.Unix(0, number)}]].Ended = at
-		case "did":
-			// The witness has no sweep to mend a thawed replica's late note.
-			if int(number) > highest[name] {
-				j.done[name], highest[name] = int(number), int(number)
+		case "did", "gone":
+			if at.Before(lastRead[name]) {
+				break // The witness has no sweep to mend a thawed replica's late note.
 			}
-		case "gone":
-			delete(j.done, name)
+			if j.done[name], lastRead[name] = int(number), at; number == check.Unversioned {
+				delete(j.done, name) // It is gone, or not the workload's.
+			}
 		case "thawed":
 			j.stalls = append(j.stalls, check.Freeze{Who: process, From: time.Unix(0, number), To: at.Add(wakeSlack)})
 		}

@@ -53,13 +53,15 @@ func (w *witness) setup(_ context.Context, runtime *reconcile.Runtime) (_ reconc
 }
 
 func (w *witness) Reconcile(ctx context.Context, key reconcile.Key) error {
+	// Outcomes bear the time of the read, which orders those that a freeze delays.
+	read := time.Now().UnixNano()
 	configMap, err := w.configMaps.Get(key)
 	// The journal tells keys apart by name alone.
 	switch {
 	case key.Namespace != corev1.NamespaceDefault, configMap.State == reconcile.Unknown:
 		return err
 	case configMap.State == reconcile.Absent:
-		w.note(time.Now().UnixNano(), "gone", key.Name, 0)
+		w.note(read, "gone", key.Name, 0)
 		return nil
 	}
 	version, _ := strconv.ParseInt(strings.TrimPrefix(configMap.Value.Labels["chaos/version"], "v"), 10, 64) // Only the workload's have one.
@@ -84,7 +86,7 @@ func (w *witness) Reconcile(ctx context.Context, key reconcile.Key) error {
 	if err := work(ctx, 20*time.Millisecond); err != nil {
 		return err
 	}
-	w.note(time.Now().UnixNano(), "did", key.Name, version)
+	w.note(read, "did", key.Name, version)
 	return nil
 }
 
