@@ -115,8 +115,8 @@ func (s *session) run(ctx context.Context) error {
 	return err
 }
 
-// admit lets the replica take partitions once it could work on them, and from
-// then on tells the views what they may count as complete.
+// admit tells the views what they may count as complete, and lets the replica
+// take partitions once it could work on them.
 func (s *session) admit(ctx context.Context) {
 	if s.ledger.awaitLoaded(ctx) != nil {
 		return

@@ -65,8 +65,8 @@ func (r *rig) quietDuring(what string, do func() error) []check.Finding {
 }
 
 func (r *rig) restartAll() error {
-	for _, p := range r.standing(r.services...) {
-		if err := errors.Join(r.stop(p), r.start(p)); err != nil {
+	for _, service := range r.services {
+		if err := r.rollingRestart(fault{kind: kind{name: "restart to check for quiet"}, service: service}); err != nil {
 			return err
 		}
 	}

@@ -150,6 +150,16 @@ func TestDeletesDuringDowntimeLeaveNothing(t *testing.T) {
 	s.awaitObjects(0)
 }
 
+// markSeen puts a Service and an Ingress in the scope of --selector=seen.
+func (s *site) markSeen(service, ingress string) {
+	s.t.Helper()
+	label := []byte(`{"metadata": {"labels": {"seen": "yes"}}}`)
+	_, err := s.Client.CoreV1().Services("default").Patch(s.t.Context(), service, types.MergePatchType, label, metav1.PatchOptions{})
+	Must(s.t, err)
+	_, err = s.Client.NetworkingV1().Ingresses("default").Patch(s.t.Context(), ingress, types.MergePatchType, label, metav1.PatchOptions{})
+	Must(s.t, err)
+}
+
 func TestNarrowedWatcherRemovesNothingThatItCannotSee(t *testing.T) {
 	s := newSiteWithBackends(t)
 	pair := keyPair(t, "a.test")
@@ -165,11 +175,7 @@ func TestNarrowedWatcherRemovesNothingThatItCannotSee(t *testing.T) {
 	awaitIdle(t, replica)
 	replica.Terminate()
 
-	label := []byte(`{"metadata": {"labels": {"seen": "yes"}}}`)
-	_, err := s.Client.CoreV1().Services("default").Patch(t.Context(), "web", types.MergePatchType, label, metav1.PatchOptions{})
-	Must(t, err)
-	_, err = s.Client.NetworkingV1().Ingresses("default").Patch(t.Context(), "seen", types.MergePatchType, label, metav1.PatchOptions{})
-	Must(t, err)
+	s.markSeen("web", "seen")
 	s.avi.ResetRequests()
 	broker := StartBroker(t, 1, "")
 	s.Use(shipped.Base)
@@ -187,11 +193,7 @@ func TestTombstoneOfAnEarlierLifeHidesNoBackend(t *testing.T) {
 	s := newSiteWithBackends(t)
 	s.Use(shipped.Base)
 	s.ingress("seen", rules(rule("a.test", "Prefix / one")))
-	label := []byte(`{"metadata": {"labels": {"seen": "yes"}}}`)
-	_, err := s.Client.NetworkingV1().Ingresses("default").Patch(t.Context(), "seen", types.MergePatchType, label, metav1.PatchOptions{})
-	Must(t, err)
-	_, err = s.Client.CoreV1().Services("default").Patch(t.Context(), "one", types.MergePatchType, label, metav1.PatchOptions{})
-	Must(t, err)
+	s.markSeen("one", "seen")
 	broker := StartBroker(t, 1, "")
 	On(t, s.Cluster, broker).Start("watcher", "--selector=seen")
 	s.join(broker, oftenSwept)

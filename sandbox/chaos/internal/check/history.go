@@ -52,18 +52,7 @@ func History(ops []Op, writes []Write, freezes []Freeze, checkpoints []time.Time
 		if made == nil {
 			continue
 		}
-		var settled time.Time
-		for _, checkpoint := range checkpoints {
-			if checkpoint.Before(w.At) {
-				settled = checkpoint
-			}
-		}
-		floor := 0
-		for _, op := range made {
-			if op.Began.Before(settled) {
-				floor = op.Version
-			}
-		}
+		floor := settledVersion(made, checkpoints, w.At)
 		reached[at] = max(reached[at], floor)
 		causes := slices.DeleteFunc(slices.Clone(made), func(op Op) bool {
 			return op.Began.After(w.At) || op.Version < floor || op.Delete != w.Removed || (w.Version != Unversioned && op.Version != w.Version)
@@ -84,4 +73,20 @@ func History(ops []Op, writes []Write, freezes []Freeze, checkpoints []time.Time
 		}
 	}
 	return findings, excused
+}
+
+// settledVersion returns a name's version at the last checkpoint before a time.
+func settledVersion(made []Op, checkpoints []time.Time, before time.Time) (version int) {
+	var settled time.Time
+	for _, checkpoint := range checkpoints {
+		if checkpoint.Before(before) {
+			settled = checkpoint
+		}
+	}
+	for _, op := range made {
+		if op.Began.Before(settled) {
+			version = op.Version
+		}
+	}
+	return version
 }
