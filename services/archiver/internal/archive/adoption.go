@@ -7,9 +7,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 // adopt starts the ledger of an archive from before there was one: format 1, or katafygio's own.

@@ -7,12 +7,12 @@ import (
 	"fmt"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/sops"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // Settings say whose archive this is to be.

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 var settings = archive.Settings{ClusterID: "c1", Layout: archive.Auto}

@@ -7,8 +7,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 var errDamaged = errors.New("the file is empty or does not parse")

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 // chooseLayout recognises katafygio's work by one of its files.

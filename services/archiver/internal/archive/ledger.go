@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 // ledger lists the files that the archiver wrote, which are the only ones that it

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // ReviseOmissions replaces the archive's list of omissions with what revise makes

@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 func TestReplicasOnOneDirectoryLoseNoOmission(t *testing.T) {

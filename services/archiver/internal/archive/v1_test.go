@@ -11,9 +11,9 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/testing/frozen"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // putV1Objects archives the objects that both fixtures hold.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 func TestV2LedgerTellsOurFiles(t *testing.T) {

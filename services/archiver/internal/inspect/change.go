@@ -7,9 +7,9 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
 )
 
 const mayHaveChanged = "(hidden, may have changed)"

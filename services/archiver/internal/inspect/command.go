@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/switchyard-k8s/switchyard/internal/app"
+	"github.com/switchyard-k8s/switchyard/internal/app/moment"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/moment"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )
 

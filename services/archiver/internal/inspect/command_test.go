@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 )
 
 func TestShortHashIsNotTakenForAnAge(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )
 

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )

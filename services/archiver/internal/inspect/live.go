@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )

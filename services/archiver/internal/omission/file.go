@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 const (

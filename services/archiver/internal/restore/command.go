@@ -11,7 +11,7 @@ import (
 	"io"
 
 	"github.com/switchyard-k8s/switchyard/internal/app"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )
 

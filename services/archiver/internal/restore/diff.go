@@ -10,8 +10,8 @@ import (
 
 	"github.com/pmezard/go-difflib/difflib"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/terminal"
 )
 

@@ -14,14 +14,14 @@ import (
 	"filippo.io/age"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/sops"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // contents is what an archive holds at one moment.

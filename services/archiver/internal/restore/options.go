@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )
 

@@ -17,8 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/wait/backoff"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
 )
 
 func one(t *testing.T, text string) (object manifest.Object) {

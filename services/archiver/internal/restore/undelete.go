@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/document"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/document"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // removalGap is the longest pause between the commits of one deletion, where nothing says when it began.

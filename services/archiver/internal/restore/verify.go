@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/switchyard-k8s/switchyard/internal/app"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/sops"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/inspect"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"

@@ -14,10 +14,10 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // catalogDelay is the wait for the watcher to say what a new resource is called.

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // maxRefusalsInARow ends the search for the files that a remote refuses. It may be refusing all.

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/reconcile"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
 )
 
 type credentialOptions struct{ added, exempt []string }

@@ -18,12 +18,12 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/sops"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/archive"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/katafygio"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 const (

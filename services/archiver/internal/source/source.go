@@ -14,10 +14,10 @@ import (
 	"filippo.io/age"
 	"github.com/spf13/pflag"
 
+	"github.com/switchyard-k8s/switchyard/internal/app/moment"
 	"github.com/switchyard-k8s/switchyard/internal/app/textfile"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/moment"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 // Source says where an archive is, and has the keys to it.

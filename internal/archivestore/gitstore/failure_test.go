@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 func TestFailedWriteLeavesNoLitter(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 // entry is a path's mode and object in a commit, and in a diff those before.

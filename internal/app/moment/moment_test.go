@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/moment"
+	"github.com/switchyard-k8s/switchyard/internal/app/moment"
 )
 
 var now = time.Date(2026, 3, 10, 12, 0, 0, 0, time.FixedZone("", 3600))

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/switchyard-k8s/switchyard/internal/app/textfile"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 )
 
 func TestPaths(t *testing.T) {

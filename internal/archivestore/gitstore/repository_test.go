@@ -12,9 +12,9 @@ import (
 
 	"go.uber.org/zap/zaptest"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 func TestMain(m *testing.M) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 )
 
 func TestOnlyWhatGitAddWouldStoreIsPushed(t *testing.T) {

@@ -22,9 +22,9 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
 	"github.com/switchyard-k8s/switchyard/internal/testing/tooltest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/gitstore"
 )
 
 // asSaved writes a file as an editor on Windows would.

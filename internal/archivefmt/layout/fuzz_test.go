@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/layout"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 )
 
 // checkInside fails for a path that leaves the archive, or is hidden as .git and the marker are.

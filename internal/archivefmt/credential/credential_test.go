@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
 )
 
 func parse(t *testing.T, text string) (object manifest.Object) {

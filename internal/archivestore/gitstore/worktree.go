@@ -19,8 +19,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/wait/backoff"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 // checkoutFile names the commit that the files came from while they are being

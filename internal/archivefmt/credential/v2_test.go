@@ -9,8 +9,8 @@ import (
 	"filippo.io/age"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/credential"
 )
 
 func TestV2ValuesAreRevealedAndRecognised(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/store"
 	"github.com/switchyard-k8s/switchyard/internal/wait/backoff"
-	"github.com/switchyard-k8s/switchyard/services/archiver/internal/store"
 )
 
 const (
