@@ -37,6 +37,7 @@ help: ## List the targets
 build: $(PARTS) ## Put every program in bin/
 	@echo "Building Switchyard"
 	@go build -ldflags '$(LDFLAGS)' -o bin/ $(PROGRAMS) ./sandbox/cmd/...
+	@ln -sf switchyard bin/kubectl-switchyard
 
 programs: ## Put only the services and the CLI in BIN, by default bin/
 	@go build -ldflags '$(LDFLAGS)' -o $(or $(BIN),bin)/ ./services/... ./cmd/...

@@ -52,3 +52,4 @@ for service in annotator calico-sync machine-actuator; do
 	render $service $service autoscaler --set "$service.enabled=true,$service.configMap=$service,$service.autoscaling.enabled=true"
 done
 render cluster-autoscaler ../components/cluster-autoscaler . --set clusterAutoscaler.enabled=true
+render watcher-audit ../components/audit . --set audit.enabled=true

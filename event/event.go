@@ -99,12 +99,7 @@ func Decode(subject string, header map[string][]string, body []byte) (Event, err
 }
 
 func decodeEnvelope(key Key, header map[string][]string, body []byte) (e Event, err error) {
-	get := func(name string) string {
-		if values := header[name]; len(values) > 0 {
-			return values[0]
-		}
-		return ""
-	}
+	get := func(name string) string { return first(header, name) }
 	if format := get(HeaderFormat); format != Format {
 		return e, fmt.Errorf("%s is %q, and this release reads %q", HeaderFormat, format, Format)
 	}
@@ -128,6 +123,13 @@ func decodeEnvelope(key Key, header map[string][]string, body []byte) (e Event, 
 		e.Key.Name, err = nameInBody(e.Object)
 	}
 	return e, err
+}
+
+func first(header map[string][]string, name string) string {
+	if values := header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }
 
 func nameInBody(object []byte) (string, error) {

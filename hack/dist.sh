@@ -16,6 +16,7 @@ fi
 rm -rf "$stage"
 mkdir -p "$stage"
 go build -ldflags "$LDFLAGS" -o "$stage/bin/" $programs
+ln -s switchyard "$stage/bin/kubectl-switchyard"
 
 # Only what git tracks is packed, so that no credential can slip in.
 files=$(git ls-files LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs deploy examples ':!deploy/compose' ':!examples/go.*')

@@ -4,6 +4,7 @@
 // Describe the program as a [Service] and pass it to [Main]. Its Setup declares
 // what it reads, with [Watch] and [NewView], and returns a [Reconciler]. The
 // library supplies flags, logs, metrics, probes, partition leases and retries.
+// [Synced], [Ignored] and [Partial] tell the person on call what came of a key.
 // An operator also has [Owns], [NewClient] and [Runtime.Recorder].
 // Package reconciletest runs the same Service in a test, with no cluster.
 //

@@ -73,11 +73,26 @@ func Watch[T any](runtime *Runtime, resource event.Resource) *Source[T] {
 // It fails permanently if the object does not decode into T, and otherwise only
 // if the last known state of a deleted one cannot be fetched from the broker.
 func (s *Source[T]) Get(key Key) (Object[T], error) {
-	raw, err := s.replica.Get(key)
+	object, _, err := s.GetWithWrites(key)
+	return object, err
+}
+
+// KeepWrites declares that the service asks who changed its objects.
+func (s *Source[T]) KeepWrites() *Source[T] {
+	s.replica.Service().KeepsWrites = true
+	return s
+}
+
+// GetWithWrites is [Source.Get] that, after [Source.KeepWrites], also returns the writes since the version that the key's
+// last successful reconcile read: up to 16, oldest first, and none of the status alone. After a handover some may repeat.
+// They name programs. [Runtime.Identify] adds the users.
+func (s *Source[T]) GetWithWrites(key Key) (Object[T], []event.Write, error) {
+	raw, writes, err := s.replica.Get(key)
 	if err != nil {
-		return Object[T]{Key: key}, err
+		return Object[T]{Key: key}, nil, err
 	}
-	return decode[T](raw)
+	object, err := decode[T](raw)
+	return object, writes, err
 }
 
 // Filter declares which changes of an object are worth a reconcile, such as

@@ -161,6 +161,13 @@ credentials:
   # Further names or addresses for the broker's certificate.
   hosts: []
 
+# The watchers receive the API server's audit events, and so name the user behind each change.
+# It needs the Secret watcher-audit: see docs/authors.md.
+audit:
+  enabled: false
+  # The address of their Service. The API server cannot resolve its name.
+  clusterIP: ""
+
 networkPolicy:
   enabled: true
   apiServerPorts: [443, 6443]

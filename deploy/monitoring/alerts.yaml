@@ -1,4 +1,5 @@
 # Prometheus rules for one installation of Switchyard. After a change, run make generate.
+# switchyard status --check judges the same conditions, and a test holds the two together.
 groups:
   - name: switchyard-watcher
     rules:
@@ -38,6 +39,15 @@ groups:
         annotations:
           summary: The watcher cannot follow {{ $labels.resource }}.
           runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardresourcenotsynced
+
+      - alert: SwitchyardDiscoveryIncomplete
+        expr: max(switchyard_watcher_discovery_problems) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The watcher cannot find all resources that it should follow.
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddiscoveryincomplete
 
       - alert: SwitchyardObjectTooLarge
         # The first list comes before the first scrape, so a series may begin above zero.
@@ -107,6 +117,28 @@ groups:
           summary: "{{ $labels.controller }} works on only {{ $value }} of its partitions."
           runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpartitionunowned
 
+      - alert: SwitchyardReplicaNotReady
+        expr: count by (controller) (switchyard_ready{controller!~".+_dry-run"} == 0)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.controller }} has replicas that are not ready: {{ $value }}."
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardreplicanotready
+
+      # v0.1.0 does not tell its version. Your own services have versions of their own.
+      - alert: SwitchyardMixedVersions
+        expr: |
+          count(count by (version) (switchyard_build_info{controller=~"watcher|annotator|archiver|avi-sync|calico-sync|machine-actuator"})) > 1
+          or count(switchyard_partitions{controller=~"annotator|archiver|avi-sync|calico-sync|machine-actuator"} unless on (instance) switchyard_build_info)
+          or count(switchyard_watcher_objects unless on (instance) switchyard_build_info)
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: An upgrade has not reached every replica.
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+
       # A stuck key is old work too, and must not page. Beside one, only a queue that never empties counts.
       - alert: SwitchyardBacklogOld
         expr: |
@@ -165,7 +197,7 @@ groups:
           summary: "{{ $labels.controller }} has been paused for over two hours."
           runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpausedtoolong
 
-      # This metric and the next have no controller label, so the join leaves out dry runs.
+      # This metric and the next two have no controller label, so the join leaves out dry runs.
       - alert: SwitchyardFlanneldRestartPending
         expr: sum(switchyard_annotator_flanneld_restarts_pending and on (instance) switchyard_partitions{controller="annotator"}) > 0
         for: 30m
@@ -183,3 +215,12 @@ groups:
         annotations:
           summary: "VMs that belong to no Machine: {{ $value }}."
           runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmachineorphans
+
+      - alert: SwitchyardArchiveIncomplete
+        expr: sum(switchyard_archiver_failed_omissions and on (instance) switchyard_partitions{controller="archiver"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Resources and objects that the archive lacks, though nobody chose that: {{ $value }}."
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardarchiveincomplete

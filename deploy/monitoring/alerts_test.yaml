@@ -18,6 +18,11 @@ tests:
       - {series: 'switchyard_partitions{controller="annotator", instance="a2"}', values: '16x180'}
       - {series: 'switchyard_partitions_owned{controller="annotator", instance="a1"}', values: '8x180'}
       - {series: 'switchyard_partitions_owned{controller="annotator", instance="a2"}', values: '8x180'}
+      - {series: 'switchyard_build_info{controller="annotator", instance="a1", version="v1"}', values: '1x180'}
+      - {series: 'switchyard_build_info{controller="annotator", instance="a2", version="v1"}', values: '1x180'}
+      - {series: 'switchyard_build_info{controller="greeter", instance="g1", version="v7"}', values: '1x180'}
+      - {series: 'switchyard_build_info{controller="annotator_dry-run", instance="d1", version="v2"}', values: '1x180'}
+      - {series: 'switchyard_ready{controller="annotator_dry-run", instance="d1"}', values: '0x180'}
       - {series: 'switchyard_watcher_heartbeat_age_seconds{controller="annotator_dry-run", instance="d1"}', values: '900x180'}
       - {series: 'switchyard_partitions{controller="annotator_dry-run", instance="d1"}', values: '16x180'}
       - {series: 'switchyard_partitions_owned{controller="annotator_dry-run", instance="d1"}', values: '0x180'}
@@ -424,3 +429,81 @@ tests:
             exp_annotations:
               summary: "VMs that belong to no Machine: 2."
               runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmachineorphans
+
+  - name: an aggregated API is down
+    interval: 1m
+    input_series:
+      - {series: 'switchyard_watcher_discovery_problems{instance="w1"}', values: '1x20'}
+      - {series: 'switchyard_watcher_discovery_problems{instance="w2"}', values: '0x20'}
+    alert_rule_test:
+      - {alertname: SwitchyardDiscoveryIncomplete, eval_time: 14m}
+      - alertname: SwitchyardDiscoveryIncomplete
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The watcher cannot find all resources that it should follow.
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddiscoveryincomplete
+
+  - name: one replica cannot reach its target
+    interval: 1m
+    input_series:
+      - {series: 'switchyard_ready{controller="calico-sync", instance="c1"}', values: '1x4 0x20'}
+      - {series: 'switchyard_ready{controller="calico-sync", instance="c2"}', values: '1x25'}
+    alert_rule_test:
+      - {alertname: SwitchyardReplicaNotReady, eval_time: 14m}
+      - alertname: SwitchyardReplicaNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, controller: calico-sync}
+            exp_annotations:
+              summary: "calico-sync has replicas that are not ready: 1."
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardreplicanotready
+
+  - name: a rollout stalls
+    interval: 1m
+    input_series:
+      - {series: 'switchyard_build_info{controller="watcher", instance="w1", version="v2"}', values: '1x70'}
+      - {series: 'switchyard_build_info{controller="archiver", instance="a1", version="v1"}', values: '1x70'}
+    alert_rule_test:
+      - {alertname: SwitchyardMixedVersions, eval_time: 59m}
+      - alertname: SwitchyardMixedVersions
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: An upgrade has not reached every replica.
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+
+  - name: a watcher of the first release is left
+    interval: 1m
+    input_series:
+      - {series: 'switchyard_watcher_objects{instance="w1"}', values: '0x70'}
+      - {series: 'switchyard_build_info{controller="archiver", instance="a1", version="v2"}', values: '1x70'}
+    alert_rule_test:
+      - {alertname: SwitchyardMixedVersions, eval_time: 59m}
+      - alertname: SwitchyardMixedVersions
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: An upgrade has not reached every replica.
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+
+  - name: two replicas fail to archive objects
+    interval: 1m
+    input_series:
+      - {series: 'switchyard_archiver_failed_omissions{instance="a1"}', values: '1x40'}
+      - {series: 'switchyard_archiver_failed_omissions{instance="a2"}', values: '2x40'}
+      - {series: 'switchyard_archiver_failed_omissions{instance="d1"}', values: '9x40'}
+      - {series: 'switchyard_partitions{controller="archiver", instance="a1"}', values: '16x40'}
+      - {series: 'switchyard_partitions{controller="archiver", instance="a2"}', values: '16x40'}
+    alert_rule_test:
+      - {alertname: SwitchyardArchiveIncomplete, eval_time: 29m}
+      - alertname: SwitchyardArchiveIncomplete
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Resources and objects that the archive lacks, though nobody chose that: 3."
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardarchiveincomplete

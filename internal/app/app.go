@@ -11,12 +11,14 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/zapr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	"k8s.io/klog/v2"
@@ -75,6 +77,20 @@ type Process struct {
 // New returns a Process that logs to log and has nothing to report yet.
 func New(log *zap.Logger) Process {
 	return Process{Log: log, Health: health.NewBoard(log), Metrics: prometheus.NewRegistry()}
+}
+
+// Export adds the series of the process's readiness and version, under the name that its replicas share.
+func (p Process) Export(controller string) {
+	factory := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"controller": controller}, p.Metrics))
+	factory.NewGauge(prometheus.GaugeOpts{
+		Name: "switchyard_build_info", Help: "Always 1, with the program's version.", ConstLabels: prometheus.Labels{"version": Version()},
+	}).Set(1)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "switchyard_ready", Help: "Whether /readyz passes."}, func() float64 {
+		if len(p.Health.Problems()) > 0 {
+			return 0
+		}
+		return 1
+	})
 }
 
 // SettingError is a bad setting that shows only once the program runs.
@@ -183,7 +199,7 @@ func runToShutdown(ctx context.Context, proc Process, run func(context.Context) 
 }
 
 // Version returns the release that this program was built from.
-func Version() string {
+var Version = sync.OnceValue(func() string {
 	if version != "" {
 		return version
 	}
@@ -191,4 +207,4 @@ func Version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
+})

@@ -55,6 +55,21 @@ func (o Options) load() (*rest.Config, error) {
 	if o.Kubeconfig == "" && o.Inline == nil && reflect.ValueOf(o.Overrides).IsZero() {
 		return o.loadInCluster()
 	}
+	selected, err := o.selected()
+	if err != nil {
+		return nil, err
+	}
+	config, err := selected.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("--kubeconfig: %s selects no cluster", o.Kubeconfig)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	return config, nil
+}
+
+func (o Options) selected() (clientcmd.ClientConfig, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(o.Kubeconfig)}
 	if len(rules.Precedence) == 1 {
 		rules.ExplicitPath = o.Kubeconfig // So that a missing file is an error.
@@ -68,14 +83,17 @@ func (o Options) load() (*rest.Config, error) {
 	}
 	overrides := &o.Overrides
 	overrides.ClusterInfo.Server = o.Server
-	config, err := clientcmd.NewNonInteractiveClientConfig(*merged, o.Context, overrides, rules).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("--kubeconfig: %s selects no cluster", o.Kubeconfig)
-	}
+	return clientcmd.NewNonInteractiveClientConfig(*merged, o.Context, overrides, rules), nil
+}
+
+// Namespace returns that of the kubeconfig's context.
+func (o Options) Namespace() (string, error) {
+	selected, err := o.selected()
 	if err != nil {
-		return nil, fmt.Errorf("--kubeconfig: %w", err)
+		return "", err
 	}
-	return config, nil
+	namespace, _, err := selected.Namespace()
+	return namespace, err
 }
 
 func (o Options) loadInCluster() (*rest.Config, error) {

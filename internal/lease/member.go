@@ -87,13 +87,15 @@ type Member struct {
 
 var unsafeInID = regexp.MustCompile(`[^A-Za-z0-9-]`)
 
+// NewID returns a name for a process that no other has.
+func NewID() string {
+	host, _ := os.Hostname() // It only helps people to tell members apart.
+	return unsafeInID.ReplaceAllString(host, "-") + "_" + strings.ToLower(rand.Text()[:10])
+}
+
 // NewMember returns a member that joins when it is run.
 func NewMember(conn *stream.Conn, config Config) *Member {
-	host, _ := os.Hostname() // It only helps people to tell members apart.
-	m := &Member{
-		Config: config, conn: conn, wake: notify.NewBell(),
-		id: unsafeInID.ReplaceAllString(host, "-") + "_" + strings.ToLower(rand.Text()[:10]),
-	}
+	m := &Member{Config: config, conn: conn, wake: notify.NewBell(), id: NewID()}
 	m.slot.Store(noSlot)
 	m.Health.Pending(healthPart, "joining")
 	return m

@@ -24,6 +24,8 @@ type Roster struct {
 	Orders
 	// Live are the members whose leases hold.
 	Live []string
+	// Versions has, by live member, that of its program. v0.1.0 does not tell.
+	Versions map[string]string
 	// Owners holds a live member, or "", for each partition.
 	Owners []string
 	// Unconfirmed are the members, live or not, that have yet to confirm the pause.
@@ -32,10 +34,13 @@ type Roster struct {
 
 // Survey reads the roster of every group that has ever run. now is by the broker's clock.
 func Survey(ctx context.Context, conn *stream.Conn, now time.Time) (map[stream.Group]Roster, error) {
-	records := map[string]stream.Message{}
-	feed := stream.ToolFeed(stream.RecordStream, stream.AllGroups.LeasePrefix()+">")
-	if _, err := conn.Load(ctx, feed, func(msg stream.Message) { records[msg.Subject] = msg }); err != nil {
+	msgs, err := conn.Current(ctx, stream.RecordStream, stream.AllGroups.LeasePrefix()+">")
+	if err != nil {
 		return nil, fmt.Errorf("read the leases: %w", err)
+	}
+	records := map[string]stream.Message{}
+	for _, msg := range msgs {
+		records[msg.Subject] = msg
 	}
 	rosters := map[stream.Group]Roster{}
 	for subject, msg := range records {
@@ -44,11 +49,11 @@ func Survey(ctx context.Context, conn *stream.Conn, now time.Time) (map[stream.G
 		if subject != m.tableSubject() || err != nil {
 			continue
 		}
-		roster := Roster{Orders: t.Orders, Owners: t.Owners, Unconfirmed: t.unconfirmed()}
+		roster := Roster{Orders: t.Orders, Owners: t.Owners, Unconfirmed: t.unconfirmed(), Versions: map[string]string{}}
 		for _, member := range t.Members {
 			last := records[m.pulseSubject(member.ID)]
 			if p, err := stream.DecodeRecord[pulse](last); err == nil && !p.Evicted && now.Sub(last.Stored) < member.Duration {
-				roster.Live = append(roster.Live, member.ID)
+				roster.Live, roster.Versions[member.ID] = append(roster.Live, member.ID), p.Version
 			}
 		}
 		for partition, owner := range roster.Owners {

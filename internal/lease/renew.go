@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/switchyard-k8s/switchyard/internal/app"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 	"github.com/switchyard-k8s/switchyard/internal/wait/backoff"
 )
@@ -21,6 +22,8 @@ const (
 type pulse struct {
 	ID    string `json:"id"`
 	Count uint64 `json:"count"`
+	// Version is the program's.
+	Version string `json:"version,omitempty"`
 	// Lapsed says that the member is not hearing back, and so is not working.
 	Lapsed  bool `json:"lapsed,omitempty"`
 	Evicted bool `json:"evicted,omitempty"`
@@ -98,7 +101,7 @@ func (m *Member) sendPulse(ctx context.Context, count uint64, revision *stream.R
 	ctx, cancel := context.WithTimeout(ctx, m.Duration/2)
 	defer cancel()
 	subject := m.pulseSubject(m.id)
-	stored, err := stream.Put(ctx, m.conn, subject, pulse{ID: m.id, Count: count, Lapsed: m.Check() != nil}, *revision, pulseTTL)
+	stored, err := stream.Put(ctx, m.conn, subject, pulse{ID: m.id, Count: count, Version: app.Version(), Lapsed: m.Check() != nil}, *revision, pulseTTL)
 	if err == nil {
 		*revision = stored
 	}

@@ -24,6 +24,8 @@ type Answer struct {
 	Keys []event.Key `json:"keys,omitempty"`
 	// Owned holds the progress of those that are this replica's.
 	Owned []Progress `json:"owned,omitempty"`
+	// Unready holds the lines of its /readyz.
+	Unready []string `json:"unready,omitempty"`
 }
 
 // Phase is where a key stands with its owner.
@@ -31,8 +33,11 @@ type Phase string
 
 // The phases.
 const (
-	// Done says that the last reconcile saw the event and succeeded.
+	// Done says that the last reconcile saw the event and did all that it asks for.
 	Done Phase = "synced"
+	// Partial says that it left something out, and Ignored that it chose to do nothing.
+	Partial Phase = "partly served"
+	Ignored Phase = "ignored"
 	// Waiting says that the event has not been tried yet.
 	Waiting Phase = "waiting"
 	Running Phase = "running"
@@ -54,4 +59,15 @@ type Progress struct {
 	Since time.Time `json:"since,omitzero"`
 	// NextRetry is unset while the key runs or waits only for a worker.
 	NextRetry time.Time `json:"nextRetry,omitzero"`
+	// Notes are what the last reconcile said, if it did not fail.
+	Notes []Note `json:"notes,omitempty"`
+}
+
+// Note is a line of a reconciler's own.
+type Note struct {
+	// Phase is Done, Partial or Ignored.
+	Phase Phase  `json:"state"`
+	Text  string `json:"text"`
+	// About is the object that it concerns, if that is not the key's own.
+	About *event.Key `json:"about,omitempty"`
 }

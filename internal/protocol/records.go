@@ -82,10 +82,15 @@ func ErrorText(err error) string {
 	if err == nil {
 		return ""
 	}
-	if text := err.Error(); len(text) > maxErrorBytes {
-		return strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
+	return Clip(err.Error(), maxErrorBytes)
+}
+
+// Clip cuts a text that has more than so many bytes.
+func Clip(text string, bytes int) string {
+	if len(text) > bytes {
+		return strings.ToValidUTF8(text[:bytes], "") + "…"
 	}
-	return err.Error()
+	return text
 }
 
 // Lists writes a group's records.

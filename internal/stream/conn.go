@@ -44,6 +44,8 @@ type Conn struct {
 	js jetstream.JetStream
 	// id is unique to the connection.
 	id string
+	// viewer says that the login is the read-only one.
+	viewer bool
 
 	mu      sync.Mutex
 	streams map[string]jetstream.Stream

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -20,7 +19,13 @@ func Dial(options Options, name string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, dialer := newConn(), &tellingDialer{}
+	c, dialer := newConn(), &tellingDialer{dial: options.Dial}
+	if c.viewer = options.User == Viewer; c.viewer {
+		name = Viewer
+	}
+	if dialer.dial == nil {
+		dialer.dial = (&net.Dialer{Timeout: dialTimeout}).Dial
+	}
 	c.nc, err = nats.Connect(options.URL, append(clientOptions,
 		nats.Name(name),
 		nats.CustomInboxPrefix(InboxPrefix(name)),
@@ -50,6 +55,9 @@ func Dial(options Options, name string) (*Conn, error) {
 	return c, nil
 }
 
+// IsViewer reports whether the login is the read-only one.
+func (c *Conn) IsViewer() bool { return c.viewer }
+
 // Refusal returns the permission that the broker last denied, or nil.
 func (c *Conn) Refusal() error {
 	if err := c.nc.LastError(); errors.Is(err, nats.ErrPermissionViolation) {
@@ -59,10 +67,13 @@ func (c *Conn) Refusal() error {
 }
 
 // tellingDialer keeps the cause that the client reduces to "no servers available".
-type tellingDialer struct{ failure atomic.Pointer[error] }
+type tellingDialer struct {
+	dial    func(network, address string) (net.Conn, error)
+	failure atomic.Pointer[error]
+}
 
 func (d *tellingDialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(context.Background(), network, address)
+	conn, err := d.dial(network, address)
 	if err != nil {
 		d.failure.Store(&err)
 	}

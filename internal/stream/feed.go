@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -30,12 +31,15 @@ var (
 // Feed selects the last message of each matching subject, and all that follow.
 type Feed struct {
 	Stream string
-	// Consumer names the temporary consumer. Only one process may use a name.
+	// Consumer names the temporary consumer. Only one process may use a name. Unset, a free one is picked.
 	Consumer    string
 	Filters     []string
 	HeadersOnly bool
 	// History selects every message that the stream keeps, each once.
 	History bool
+	// From or Since, with History, leaves out what came before that sequence or time.
+	From  uint64
+	Since time.Time
 	// Incarnation, if it is set, must be the event stream's.
 	Incarnation string
 }
@@ -47,7 +51,7 @@ func (c *Conn) Head(ctx context.Context, feed Feed) (head uint64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if msg != nil {
+		if msg != nil && msg.Sequence >= feed.From && !msg.Time.Before(feed.Since) {
 			head = max(head, msg.Sequence)
 		}
 	}
@@ -78,7 +82,8 @@ func (c *Conn) Follow(ctx context.Context, feed Feed, handle func(Message), caug
 		return err
 	}
 	follow := func(sized bool) (err error) {
-		if err := c.openFeed(ctx, feed); err != nil {
+		feed := feed
+		if feed.Consumer, err = c.openFeed(ctx, feed); err != nil {
 			return err
 		}
 		defer func() {
@@ -129,15 +134,11 @@ func (c *Conn) checkIncarnation(ctx context.Context, incarnation string) error {
 	return err
 }
 
-func (c *Conn) openFeed(ctx context.Context, feed Feed) error {
-	policy := jetstream.DeliverLastPerSubjectPolicy
-	if feed.History {
-		policy = jetstream.DeliverAllPolicy
-	}
+// openFeed returns the consumer's name.
+func (c *Conn) openFeed(ctx context.Context, feed Feed) (name string, err error) {
 	config := jetstream.ConsumerConfig{
-		Name:              feed.Consumer,
 		FilterSubjects:    feed.Filters,
-		DeliverPolicy:     policy,
+		DeliverPolicy:     jetstream.DeliverLastPerSubjectPolicy,
 		AckPolicy:         jetstream.AckNonePolicy,
 		HeadersOnly:       feed.HeadersOnly,
 		InactiveThreshold: feedExpiry,
@@ -146,18 +147,45 @@ func (c *Conn) openFeed(ctx context.Context, feed Feed) error {
 		// Otherwise the broker would hand us a half-read namesake.
 		Description: "temporary " + rand.Text(),
 	}
-	create := func(ctx context.Context) (jetstream.Consumer, error) {
-		return c.js.CreateConsumer(ctx, feed.Stream, config)
+	switch {
+	case feed.From > 0:
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, feed.From
+	case !feed.Since.IsZero():
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &feed.Since
+	case feed.History:
+		config.DeliverPolicy = jetstream.DeliverAllPolicy
 	}
-	_, err := hedged(ctx, c, create)
-	if errors.Is(err, jetstream.ErrConsumerExists) {
-		c.closeFeed(ctx, feed, hedgeInterval)
-		_, err = hedged(ctx, c, create)
+	for _, name = range c.namesFor(feed) {
+		config := config
+		config.Name = name
+		_, err = hedged(ctx, c, func(ctx context.Context) (jetstream.Consumer, error) {
+			return c.js.CreateConsumer(ctx, feed.Stream, config)
+		})
+		if !errors.Is(err, jetstream.ErrConsumerExists) {
+			break
+		}
+		if name == feed.Consumer { // A predecessor left it.
+			c.closeFeed(ctx, feed, hedgeInterval)
+		}
 	}
 	if err != nil {
-		return fmt.Errorf("create consumer %s: %w", feed.Consumer, err)
+		return "", fmt.Errorf("create consumer %s: %w", name, err)
 	}
-	return nil
+	return name, nil
+}
+
+// namesFor returns those to try in turn.
+func (c *Conn) namesFor(feed Feed) (names []string) {
+	switch {
+	case feed.Consumer != "":
+		return []string{feed.Consumer, feed.Consumer}
+	case !c.viewer:
+		return []string{"tool_" + rand.Text()}
+	}
+	for _, slot := range mathrand.Perm(MaxViewers) {
+		names = append(names, ViewerFeed(slot))
+	}
+	return names
 }
 
 // closeFeed is best effort: the consumer expires, or its next user replaces it.

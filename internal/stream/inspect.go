@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,10 +13,8 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 )
 
-// ToolFeed returns a feed for one read by a tool, which has no slot to name it by.
-func ToolFeed(stream string, filters ...string) Feed {
-	return Feed{Stream: stream, Consumer: "tool_" + rand.Text(), Filters: filters}
-}
+// ToolFeed returns a feed for a tool, which has no slot to name it by.
+func ToolFeed(stream string, filters ...string) Feed { return Feed{Stream: stream, Filters: filters} }
 
 // CursorState is how far a group is in one partition.
 type CursorState struct {

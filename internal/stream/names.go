@@ -14,6 +14,8 @@ const (
 	MaxPartitions = 32
 	// MaxReplicas bounds the replicas of one service.
 	MaxReplicas = 64
+	// MaxViewers bounds the readers that the viewer's login has on one stream.
+	MaxViewers = 64
 )
 
 // RecordStream holds leases, stuck keys, wake-ups and the watcher's status.
@@ -24,6 +26,24 @@ const RecordStream = "SWITCHYARD"
 // ErrorStream holds the error texts of stuck keys, which may quote any object.
 // Every service can read single records of the record stream, and none can read this.
 const ErrorStream = "SWITCHYARD_ERRORS"
+
+// AuthorStream holds who asked for each write. Only a watcher that receives audit events creates it.
+const AuthorStream = "SWITCHYARD_AUTHORS"
+
+// AuthorPrefix starts its subjects, each of which goes on as the object's would with one partition.
+const AuthorPrefix = "switchyard.author."
+
+// RollCall asks every process for its report, and ReportPrefix starts the subjects of the answers. No stream stores either.
+const (
+	RollCall     = "switchyard.rollcall"
+	ReportPrefix = "switchyard.report."
+)
+
+// Viewer is the user who may only read.
+const Viewer = "viewer"
+
+// ViewerFeed names a consumer that the viewer may use.
+func ViewerFeed(slot int) string { return Viewer + "_tool-" + strconv.Itoa(slot) }
 
 // EpochPrefix starts the subjects of the writers' fences, on the event stream.
 const EpochPrefix = "switchyard.epoch."
@@ -45,8 +65,8 @@ var serviceName = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$`)
 
 // ServiceGroup returns the group of a service's replicas.
 func ServiceGroup(service string, dryRun bool) (Group, error) {
-	if !serviceName.MatchString(service) || Group(service) == WatcherGroup {
-		return "", fmt.Errorf("service name %q must be up to 40 lower-case letters, digits and inner dashes, start with a letter, and not be %q", service, WatcherGroup)
+	if !serviceName.MatchString(service) || Group(service) == WatcherGroup || service == Viewer {
+		return "", fmt.Errorf("service name %q must be up to 40 lower-case letters, digits and inner dashes, start with a letter, and not be %q or %q", service, WatcherGroup, Viewer)
 	}
 	if dryRun {
 		return Group(service + dryRunSuffix), nil
@@ -79,6 +99,9 @@ func (g Group) ErrorPrefix() string { return errorPrefix + string(g) + "." }
 
 // AskPrefix starts the subjects on which the group's replicas take questions.
 func (g Group) AskPrefix() string { return "switchyard.ask." + string(g) + "." }
+
+// ReportSubject is where the group's processes answer a roll call.
+func (g Group) ReportSubject() string { return ReportPrefix + string(g) }
 
 // Cursor names the durable consumer of a partition.
 func (g Group) Cursor(partition int) string { return string(g) + "-" + strconv.Itoa(partition) }

@@ -1,8 +1,11 @@
 package stream
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"slices"
@@ -24,6 +27,10 @@ type Options struct {
 	CAFile       string
 	CertFile     string
 	KeyFile      string
+	// Password and Authority stand in for the files, and Dial for the network, for a tool that found them by itself.
+	Password  string
+	Authority *x509.CertPool
+	Dial      func(network, address string) (net.Conn, error)
 	// InProcess, if set, replaces all of the above.
 	InProcess nats.InProcessConnProvider
 }
@@ -52,13 +59,22 @@ func (o Options) clientOptions() ([]nats.Option, error) {
 	if err := validateURLs(o.URL); err != nil {
 		return nil, err
 	}
-	if (o.User == "") != (o.PasswordFile == "") {
+	if (o.User == "") != (o.PasswordFile == "" && o.Password == "") {
 		return nil, errors.New("--nats-user and --nats-password-file go together")
 	}
 	if (o.CertFile == "") != (o.KeyFile == "") {
 		return nil, errors.New("--nats-cert and --nats-key go together")
 	}
 	var options []nats.Option
+	if o.Password != "" {
+		options = append(options, nats.UserInfo(o.User, o.Password))
+	}
+	if o.Authority != nil {
+		options = append(options, nats.Secure(&tls.Config{RootCAs: o.Authority, MinVersion: tls.VersionTLS12}))
+	}
+	if o.Dial != nil {
+		options = append(options, nats.SkipHostLookup(), nats.IgnoreDiscoveredServers())
+	}
 	for _, setting := range []struct {
 		flag, file string
 		option     nats.Option

@@ -27,8 +27,11 @@ type Storage struct {
 // Storage reads the sizes of the streams and the account's use of its limit.
 func (c *Conn) Storage(ctx context.Context) (Storage, error) {
 	storage := Storage{Streams: map[string]Size{}, Copies: 1}
-	for _, name := range []string{event.Stream, RecordStream, ErrorStream} {
+	for _, name := range []string{event.Stream, RecordStream, ErrorStream, AuthorStream} {
 		info, err := c.streamInfo(ctx, name)
+		if name == AuthorStream && IsMissing(err) {
+			continue
+		}
 		if err != nil {
 			return Storage{}, err
 		}

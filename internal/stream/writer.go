@@ -265,15 +265,6 @@ func outgoing(msg Message) *nats.Msg {
 	return &nats.Msg{Subject: msg.Subject, Header: maps.Clone(msg.Header), Data: msg.Data}
 }
 
-// Last returns the current message of an object's subject.
-func (c *Conn) Last(ctx context.Context, subject string) (msg Message, found bool, err error) {
-	raw, err := c.last(ctx, event.Stream, subject)
-	if raw == nil {
-		return Message{}, false, err
-	}
-	return Message{Subject: raw.Subject, Header: raw.Header, Data: raw.Data, Seq: raw.Sequence, Stored: raw.Time}, true, nil
-}
-
 // Purge removes a subject's messages up to and including seq.
 func (c *Conn) Purge(ctx context.Context, subject string, seq uint64) error {
 	return c.onEvents(ctx, func(ctx context.Context, stream jetstream.Stream) error {

@@ -123,7 +123,8 @@ func BenchmarkList(b *testing.B) {
 		for b.Loop() {
 			digests := map[string]digest{}
 			_, err := c.list(b.Context(), query{resource: configMaps}, func(raw []byte) error {
-				e, sum, err := configMaps.clean(raw)
+				v, err := configMaps.clean(raw)
+				e, sum := v.Event, v.digest
 				digests[e.Key.Name] = sum
 				return err
 			})

@@ -2,7 +2,10 @@ package watcher
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
+	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,8 +36,10 @@ type span struct{ from, to int }
 type copier struct {
 	out     []byte
 	ignored []span
-	// metadata is the value of the outermost member of that name.
-	metadata span
+	// metadata is the value of the outermost member of that name, and status all of that member.
+	metadata, status span
+	// managedFields is where the input has them.
+	managedFields span
 
 	decoder *jsontext.Decoder
 }
@@ -89,7 +94,14 @@ func (c *copier) copyMember(applying rules, first bool) error {
 	if bytes.IndexByte(name, '\\') >= 0 { // A Secret's data must go however it is spelled.
 		name, _ = jsontext.AppendUnquote(nil, quoted) // It mends what is not UTF-8, and the decoder refused all else.
 	}
-	rule, isMetadata := applying[string(name)], string(name) == "metadata" && c.decoder.StackDepth() == 1
+	rule, depth := applying[string(name)], c.decoder.StackDepth()
+	isMetadata, isStatus := depth == 1 && string(name) == "metadata", depth == 1 && string(name) == "status"
+	if rule == omit && string(name) == "managedFields" {
+		value, err := c.decoder.ReadValue()
+		end := int(c.decoder.InputOffset())
+		c.managedFields = span{end - len(value), end}
+		return err
+	}
 	if rule == omit {
 		return c.decoder.SkipValue()
 	}
@@ -103,6 +115,9 @@ func (c *copier) copyMember(applying rules, first bool) error {
 	err = c.copyNext(within)
 	if isMetadata {
 		c.metadata = span{value, len(c.out)}
+	}
+	if isStatus {
+		c.status = span{member, len(c.out)}
 	}
 	if rule == ignore {
 		c.ignored = append(c.ignored, span{member, len(c.out)})
@@ -119,4 +134,16 @@ func (c *copier) digest() digest {
 	}
 	hash.Write(c.out[from:])
 	return digest(hash.Sum(make([]byte, 0, sha256.Size)))
+}
+
+// sumWithoutStatus is a weaker digest that leaves out the status too.
+func (c *copier) sumWithoutStatus() (sum uint32) {
+	from, skipped := 0, append(slices.Clip(c.ignored), c.status)
+	slices.SortFunc(skipped, func(a, b span) int { return cmp.Compare(a.from, b.from) })
+	for _, part := range skipped {
+		if part.from >= from {
+			sum, from = crc32.Update(sum, crc32.IEEETable, c.out[from:part.from]), part.to
+		}
+	}
+	return crc32.Update(sum, crc32.IEEETable, c.out[from:])
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
 
-// emit publishes an event, unless the stream says the same already.
-func (t *term) emit(ctx context.Context, subject string, e event.Event, sum digest) error {
+// emit publishes an event, unless the stream says the same already. The write that caused it may be the zero one.
+func (t *term) emit(ctx context.Context, subject string, e event.Event, sum digest, write event.Write) error {
 	resource := e.Key.Resource
 	if t.index.confirm(resource, subject, e.Change, sum) {
 		t.metrics.unchanged.Inc()
@@ -26,6 +26,7 @@ func (t *term) emit(ctx context.Context, subject string, e event.Event, sum dige
 	if errors.Is(err, event.ErrTooLarge) {
 		// Silence would leave an old version standing as current.
 		t.metrics.oversized.Inc()
+		t.oversized.Store(&event.Event{Key: e.Key, Observed: e.Observed})
 		t.Log.Error("Publishing an object as unknown: raise the broker's max_payload to 8MB", zap.Stringer("key", e.Key), zap.Error(err))
 		if e.Object = stub(e); e.Change == event.Upsert {
 			e.Change = event.OutOfScope
@@ -41,6 +42,9 @@ func (t *term) emit(ctx context.Context, subject string, e event.Event, sum dige
 		return err
 	}
 	header[protocol.HeaderDigest] = []string{sum.String()}
+	if write.Action != "" {
+		header[event.HeaderWrite] = []string{writeHeader(write)}
+	}
 	msg := stream.Message{Subject: subject, Header: header, Data: body}
 	old, _ := t.index.get(resource, subject)
 	hash := protocol.Hash(msg)
@@ -69,7 +73,7 @@ func (t *term) retire(ctx context.Context, changes map[string]event.Change) erro
 		if e.Change = change; e.Key.Name == "" {
 			err = t.erase(ctx, subject, e)
 		} else {
-			err = t.emit(ctx, subject, e, digest{})
+			err = t.emit(ctx, subject, e, digest{}, event.Write{})
 		}
 		if err != nil {
 			return err
@@ -81,7 +85,7 @@ func (t *term) retire(ctx context.Context, changes map[string]event.Change) erro
 // erase is for a subject whose shortened name is all that is left, as no event of it could be read.
 func (t *term) erase(ctx context.Context, subject string, e event.Event) error {
 	e.Change = event.Delete
-	if err := cmp.Or(t.emit(ctx, subject, e, digest{}), t.publisher.flush(ctx)); err != nil {
+	if err := cmp.Or(t.emit(ctx, subject, e, digest{}, event.Write{}), t.publisher.flush(ctx)); err != nil {
 		return err
 	}
 	return t.conn.Purge(ctx, subject, t.publisher.sequence())

@@ -23,6 +23,9 @@ const (
 	concurrentLists = 8
 )
 
+// listed stands beside a watch's types for an object that a list has.
+const listed watch.EventType = "LISTED"
+
 var errListing = errors.New(event.ProblemListing)
 
 // newBackoff returns the delays of client-go's reflector.
@@ -65,7 +68,7 @@ func (f *follower) report(sequence uint64, err error) {
 // a refused connection. We would then miss a restore of etcd, after which
 // the server waits in silence for our version to come.
 func (f *follower) listAndWatch(ctx context.Context) error {
-	version, err := f.list(ctx)
+	position, err := f.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,10 +81,10 @@ func (f *follower) listAndWatch(ctx context.Context) error {
 	}
 	for checked := time.Now(); ; {
 		opened := time.Now()
-		err := f.client.watch(ctx, f.query, version, func() { f.report(synced, nil) }, func(kind watch.EventType, raw []byte) error {
+		err := f.client.watch(ctx, f.query, position, func() { f.report(synced, nil) }, func(kind watch.EventType, raw []byte) error {
 			reached, err := f.apply(ctx, kind, raw)
 			if err == nil {
-				version = reached
+				position = reached
 			}
 			return err
 		})
@@ -108,7 +111,7 @@ func (f *follower) listAndWatch(ctx context.Context) error {
 
 // list publishes the differences between the cluster and the stream, and
 // returns once they are stored.
-func (f *follower) list(ctx context.Context) (version string, err error) {
+func (f *follower) list(ctx context.Context) (resourceVersion string, err error) {
 	if err := f.lists.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
@@ -119,8 +122,8 @@ func (f *follower) list(ctx context.Context) (version string, err error) {
 	f.metrics.lists.Inc()
 	list, q := f.index.beginList(), f.query
 	q.restart = func() { list = f.index.beginList() }
-	version, err = f.client.list(ctx, q, func(raw []byte) error {
-		_, err := f.apply(ctx, watch.Added, raw)
+	resourceVersion, err = f.client.list(ctx, q, func(raw []byte) error {
+		_, err := f.apply(ctx, listed, raw)
 		return err
 	})
 	if err != nil {
@@ -129,7 +132,7 @@ func (f *follower) list(ctx context.Context) (version string, err error) {
 	if err := f.accountFor(ctx, func(entry indexEntry) bool { return entry.listed < list }); err != nil {
 		return "", err
 	}
-	return version, f.publisher.flush(ctx)
+	return resourceVersion, f.publisher.flush(ctx)
 }
 
 // apply publishes one change and returns its resourceVersion.
@@ -138,29 +141,39 @@ func (f *follower) apply(ctx context.Context, kind watch.EventType, raw []byte) 
 		id, err := identify(raw)
 		return id.ResourceVersion, err
 	}
-	if kind != watch.Deleted {
-		e, sum, err := f.upsert(f.resource, raw)
-		if err != nil {
-			return "", err
-		}
-		return e.ResourceVersion, f.emit(ctx, e.Key.Subject(f.layout.Partitions), e, sum)
+	if kind == watch.Deleted {
+		return f.applyDelete(ctx, raw)
 	}
-	e, sum, err := f.resource.clean(raw)
+	v, err := f.upsert(f.resource, raw)
 	if err != nil {
 		return "", err
 	}
-	e.Change = event.Delete
+	subject := v.Key.Subject(f.layout.Partitions)
+	if err := f.emit(ctx, subject, v.Event, v.digest, f.writeOf(ctx, kind, subject, v)); err != nil {
+		return "", err
+	}
+	f.index.restamp(f.resource.name, subject, v.stamp)
+	return v.ResourceVersion, nil
+}
+
+func (f *follower) applyDelete(ctx context.Context, raw []byte) (string, error) {
+	v, err := f.resource.clean(raw)
+	if err != nil {
+		return "", err
+	}
+	write := event.Write{Action: event.Deleted, ResourceVersion: v.ResourceVersion}
+	v.Change = event.Delete
 	// Kubernetes also says DELETED when an object only leaves the selector.
 	if f.scope.Selective() {
-		exists, err := f.client.exists(ctx, f.resource, e.Key.Namespace, e.Key.Name)
+		exists, err := f.client.exists(ctx, f.resource, v.Key.Namespace, v.Key.Name)
 		if err != nil {
 			return "", err
 		}
 		if exists {
-			e.Change = event.OutOfScope
+			v.Change, write.Action = event.OutOfScope, event.Updated
 		}
 	}
-	return e.ResourceVersion, f.emit(ctx, e.Key.Subject(f.layout.Partitions), e, sum)
+	return v.ResourceVersion, f.emit(ctx, v.Key.Subject(f.layout.Partitions), v.Event, v.digest, write)
 }
 
 // accountFor settles the objects that the stream has and our list does not.

@@ -44,7 +44,8 @@ func FuzzClean(f *testing.F) {
 	f.Add([]byte(`{ "metadata" : {"name":"a", "annotations":[1e999]}, "d\u0061ta":{"k":"dg=="}, "data":null }`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		for resource, applying := range map[apiResource]rules{nodes: usualRules, leases: rulesOf[leases.name], secretResource: rulesOf[secrets]} {
-			e, sum, err := resource.clean(raw)
+			v, err := resource.clean(raw)
+			e, sum := v.Event, v.digest
 			if err != nil {
 				continue
 			}
@@ -57,7 +58,7 @@ func FuzzClean(f *testing.F) {
 			if got, _ := decodeExactly(e.Object); !json.Valid(e.Object) || !reflect.DeepEqual(got, any(want)) {
 				t.Fatalf("a %s became %s, want %v", resource.kind, e.Object, want)
 			}
-			if again, sumAgain, err := resource.clean(e.Object); err != nil || !reflect.DeepEqual(again, e) || sumAgain != sum {
+			if again, err := resource.clean(e.Object); err != nil || !reflect.DeepEqual(again.Event, e) || again.digest != sum {
 				t.Fatalf("%s became %s: %v", e.Object, again.Object, err)
 			}
 		}

@@ -109,15 +109,15 @@ func (t *term) guard(ctx context.Context, resource event.Resource, namespace str
 }
 
 func hasController(object []byte) bool {
-	type owner struct {
+	type reference struct {
 		Controller bool `json:"controller"`
 	}
 	var owned struct {
 		Metadata struct {
-			Owners []owner `json:"ownerReferences"`
+			Owners []reference `json:"ownerReferences"`
 		} `json:"metadata"`
 	}
-	return json.Unmarshal(object, &owned, lenient) == nil && slices.Contains(owned.Metadata.Owners, owner{true})
+	return json.Unmarshal(object, &owned, lenient) == nil && slices.Contains(owned.Metadata.Owners, reference{true})
 }
 
 // clearHolds takes off the list what has been deleted, or has come back.

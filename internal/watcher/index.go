@@ -29,7 +29,9 @@ type indexEntry struct {
 	// hash is the entry's share of its checksum.
 	hash uint32
 	// listed is the last list that had the object.
-	listed     uint32
+	listed uint32
+	// stamp is zero until this term has read the object from the API server.
+	stamp      stamp
 	outOfScope bool
 	// damaged says that the stream says something else.
 	damaged bool
@@ -146,6 +148,16 @@ func (x *index) confirm(resource event.Resource, subject string, change event.Ch
 	entry.listed = x.lists
 	x.resources[resource][subject] = entry
 	return true
+}
+
+// restamp notes the latest version that was read, published or not.
+func (x *index) restamp(resource event.Resource, subject string, latest stamp) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if entry, known := x.resources[resource][subject]; known {
+		entry.stamp = latest
+		x.resources[resource][subject] = entry
+	}
 }
 
 // find returns the resource's entries that satisfy want, by subject.

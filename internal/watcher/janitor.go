@@ -36,14 +36,14 @@ func (t *term) tend(ctx context.Context) {
 		}
 		began, err := time.Now(), t.clearHolds(ctx)
 		if suspects := t.suspects.take(); len(suspects) > 0 {
-			err = errors.Join(err, t.audit(ctx, suspects, func(stream.Message) {}))
+			err = errors.Join(err, t.mend(ctx, suspects, func(stream.Message) {}))
 		} else if began.After(due) || t.lacksSubjects(ctx) {
 			due, err = began.Add(interval), errors.Join(err, t.tidyStream(ctx))
 		}
 		if err != nil && ctx.Err() == nil {
 			t.Log.Warn("Could not check the stream", zap.Error(err))
 		}
-		// However often services ask, audits take at most a fifth of the time.
+		// However often services ask, checks take at most a fifth of the time.
 		backoff.Sleep(ctx, min(4*time.Since(began), time.Minute))
 	}
 }
@@ -73,7 +73,7 @@ func (t *term) tidyStream(ctx context.Context) error {
 	}
 	expired := map[string]tombstone{}
 	t.index.forgetTombstones()
-	err = t.audit(ctx, nil, func(msg stream.Message) {
+	err = t.mend(ctx, nil, func(msg stream.Message) {
 		delete(expired, msg.Subject)
 		switch key, _ := event.ParseSubject(msg.Subject); {
 		case protocol.Hash(msg) != 0:

@@ -82,9 +82,9 @@ func (l *Lister) list(ctx context.Context, resource apiResource, status event.Re
 	for _, q := range queries(resource, status.Scope) {
 		err := attempt(ctx, func() error {
 			_, err := l.client.list(ctx, q, func(raw []byte) error {
-				e, _, err := l.upsert(resource, raw)
+				v, err := l.upsert(resource, raw)
 				if err == nil {
-					each(e)
+					each(v.Event)
 				}
 				return err
 			})

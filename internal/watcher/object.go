@@ -24,6 +24,24 @@ func parseDigest(text string) (d digest) {
 	return d
 }
 
+// version is one state of an object.
+type version struct {
+	event.Event
+	digest digest
+	stamp  stamp
+	// created is its creationTimestamp, and managedFields part of the bytes that it was read from.
+	created       string
+	managedFields []byte
+}
+
+// stamp is what the index keeps to tell who made the next version, and whether that changes only the status.
+type stamp struct {
+	// written is the latest time in the managed fields, in Unix seconds.
+	written uint32
+	// spec stands for all but the status.
+	spec uint32
+}
+
 var (
 	// Lists give built-in objects no apiVersion or kind and watches do, so we write our own.
 	usualRules = rules{
@@ -70,15 +88,14 @@ func (r apiResource) key(id identity) event.Key {
 }
 
 // clean turns an object from the API server into an upsert, in one pass and without decoding it.
-func (r apiResource) clean(raw []byte) (event.Event, digest, error) {
-	applying, special := rulesOf[r.name]
-	if !special {
-		applying = usualRules
-	}
+func (r apiResource) clean(raw []byte) (version, error) {
 	c := copier{out: fmt.Appendf(make([]byte, 0, len(raw)+128), `{"apiVersion":%q,"kind":%q`, r.groupVersion(), r.kind)}
 	opening := len(c.out)
-	var id identity
-	err := c.copy(raw, applying)
+	var id struct {
+		identity
+		Created string `json:"creationTimestamp"`
+	}
+	err := c.copy(raw, r.rules())
 	if err == nil && c.metadata != (span{}) {
 		err = json.Unmarshal(c.out[c.metadata.from:c.metadata.to], &id, lenient)
 	}
@@ -86,8 +103,20 @@ func (r apiResource) clean(raw []byte) (event.Event, digest, error) {
 		err = errors.New("it has no name")
 	}
 	if err != nil {
-		return event.Event{}, digest{}, fmt.Errorf("read an object: %w", err)
+		return version{}, fmt.Errorf("read an object: %w", err)
 	}
 	c.out[opening] = ','
-	return event.Event{Key: r.key(id), Change: event.Upsert, UID: id.UID, ResourceVersion: id.ResourceVersion, Object: c.out}, c.digest(), nil
+	v := version{
+		Event:  event.Event{Key: r.key(id.identity), Change: event.Upsert, UID: id.UID, ResourceVersion: id.ResourceVersion, Object: c.out},
+		digest: c.digest(), created: id.Created, managedFields: raw[c.managedFields.from:c.managedFields.to],
+	}
+	v.stamp = stamp{written: lastWritten(v.managedFields), spec: c.sumWithoutStatus()}
+	return v, nil
+}
+
+func (r apiResource) rules() rules {
+	if special, found := rulesOf[r.name]; found {
+		return special
+	}
+	return usualRules
 }

@@ -17,7 +17,8 @@ var (
 
 func mustClean(t *testing.T, resource apiResource, raw string) (string, digest) {
 	t.Helper()
-	e, sum, err := resource.clean([]byte(raw))
+	v, err := resource.clean([]byte(raw))
+	e, sum := v.Event, v.digest
 	if err != nil {
 		t.Fatalf("%s: %v", raw, err)
 	}
@@ -74,7 +75,7 @@ func TestSecretLosesItsValuesAndAnnotations(t *testing.T) {
 
 func TestWhatIsNoObjectIsRefused(t *testing.T) {
 	for _, raw := range []string{``, `null`, `[]`, `{}`, `{"kind":"Status"}`, `{"metadata":{}}`, `{"metadata":{"name":"a"}`, `{"metadata":{"name":1}}`} {
-		if _, _, err := nodes.clean([]byte(raw)); err == nil {
+		if _, err := nodes.clean([]byte(raw)); err == nil {
 			t.Errorf("%s was accepted", raw)
 		}
 	}
@@ -125,7 +126,7 @@ func BenchmarkClean(b *testing.B) {
 	raw := []byte(`{"metadata":{"name":"a","resourceVersion":"1","managedFields":[{"manager":"x"}]},"data":{"k":"` + strings.Repeat("x", 2000) + `"}}`)
 	b.SetBytes(int64(len(raw)))
 	for b.Loop() {
-		if _, _, err := nodes.clean(raw); err != nil {
+		if _, err := nodes.clean(raw); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -55,6 +55,8 @@ func (p *publisher) enqueue(ctx context.Context, msg outgoing) error {
 	if !waiting {
 		p.order = append(p.order, msg.Subject)
 		p.queued++
+	} else {
+		carryWrites(replaced.Header, msg.Header)
 	}
 	msg.delta += replaced.delta
 	p.pending[msg.Subject] = msg

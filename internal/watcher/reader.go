@@ -114,13 +114,13 @@ func queries(resource apiResource, scope event.Scope) (queries []query) {
 }
 
 // upsert turns a live object into what is published of it.
-func (r reader) upsert(resource apiResource, raw []byte) (event.Event, digest, error) {
-	e, sum, err := resource.clean(raw)
+func (r reader) upsert(resource apiResource, raw []byte) (version, error) {
+	v, err := resource.clean(raw)
 	if err != nil {
-		return e, sum, err
+		return v, err
 	}
-	if e.Object, sum, err = r.supplement(resource, e, raw, sum); err != nil {
-		return e, sum, fmt.Errorf("%s: %w", e.Key, err)
+	if v.Object, v.digest, err = r.supplement(resource, v.Event, raw, v.digest); err != nil {
+		return v, fmt.Errorf("%s: %w", v.Key, err)
 	}
-	return e, sum, nil
+	return v, nil
 }

@@ -64,6 +64,7 @@ func (w *Watcher) readStorage(ctx context.Context) ([]prometheus.Metric, error) 
 	if each := w.config.BrokerStorage.AsApproximateFloat64(); each > 0 {
 		limit = min(limit, each*float64(storage.Copies))
 	}
+	w.storage.Store(new(float64(storage.Used) / limit))
 	metrics := []prometheus.Metric{constGauge(storageUsedDesc, float64(storage.Used)), constGauge(storageLimitDesc, limit)}
 	for name, size := range storage.Streams {
 		metrics = append(metrics, constGauge(streamBytesDesc, float64(size.Bytes), name), constGauge(streamMessagesDesc, float64(size.Messages), name))

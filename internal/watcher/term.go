@@ -33,12 +33,13 @@ type term struct {
 	writer *stream.Writer
 
 	index     *index
+	earlier   earlier
 	publisher *publisher
 	catalog   *catalog
 	holds     *protocol.Mirror
 	// rediscover hints that the served resources changed.
 	rediscover notify.Bell
-	// suspects are to be audited, and relist to be listed again.
+	// suspects are to be checked, and relist to be listed again.
 	suspects, relist *resourceSet
 	end              context.CancelCauseFunc
 	// answered is when the API server last showed that it is our cluster's.
@@ -48,7 +49,7 @@ type term struct {
 
 // lead publishes until ctx ends, or until it no longer may.
 func (w *Watcher) lead(held context.Context, member *lease.Member) error {
-	t := &term{Watcher: w, index: newIndex(), lists: semaphore.NewWeighted(concurrentLists), rediscover: notify.NewBell(), suspects: newResourceSet(notify.NewBell())}
+	t := &term{Watcher: w, index: newIndex(), earlier: newEarlier(), lists: semaphore.NewWeighted(concurrentLists), rediscover: notify.NewBell(), suspects: newResourceSet(notify.NewBell())}
 	t.publisher, t.holds, t.relist = newPublisher(t), t.newHolds(), newResourceSet(t.rediscover)
 	ctx, end := context.WithCancelCause(held)
 	defer end(nil)
@@ -103,6 +104,10 @@ func (t *term) begin(ctx context.Context, member *lease.Member) (err error) {
 	}
 	if t.layout, err = t.prepareStream(ctx, member); err != nil {
 		return err
+	}
+	t.earlier.blindSince = t.layout.Now
+	if status, err := protocol.ReadStatus(ctx, t.conn, t.layout, protocol.Status{}); err == nil {
+		t.earlier.blindSince = t.layout.Now.Add(-status.Age)
 	}
 	if t.writer, err = t.conn.Claim(ctx, t.layout, member.Check); err != nil {
 		return err

@@ -25,7 +25,8 @@ func TestV1BodiesAndDigests(t *testing.T) {
 		{"service.json", apiResource{name: "services", version: "v1", kind: "Service", namespaced: true, statusSubresource: true}, nil},
 	} {
 		raw := frozen.Read(t, test.file)
-		e, sum, err := test.resource.clean(raw)
+		v, err := test.resource.clean(raw)
+		e, sum := v.Event, v.digest
 		if err == nil {
 			e.Object, sum, err = (&reader{sealer: test.sealer}).supplement(test.resource, e, raw, sum)
 		}

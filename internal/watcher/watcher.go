@@ -47,6 +47,10 @@ type Watcher struct {
 	metrics *metrics
 
 	active atomic.Pointer[term]
+	// These are for its report: its latest name, the last object that did not fit, and the share of the storage that is in use.
+	id        atomic.Pointer[string]
+	oversized atomic.Pointer[event.Event]
+	storage   atomic.Pointer[float64]
 }
 
 // New checks the settings. It contacts nothing.
@@ -64,6 +68,7 @@ func New(config Config, cluster *rest.Config, proc app.Process) (*Watcher, error
 	}
 	w := &Watcher{Process: proc, reader: reader, config: config, grants: grants}
 	w.metrics = newMetrics(w)
+	w.id.Store(new(lease.NewID()))
 	proc.Health.Pending(partStartup, "connecting")
 	return w, nil
 }
@@ -77,6 +82,11 @@ func (w *Watcher) Run(ctx context.Context, conn *stream.Conn) (err error) {
 		return err
 	}
 	defer stopRelaying()
+	stopReporting, err := stream.AnswerRollCalls(conn, stream.WatcherGroup, w.report)
+	if err != nil {
+		return err
+	}
+	defer stopReporting()
 	defer w.survey(ctx)()
 	ctx, refuse := context.WithCancel(ctx)
 	defer refuse()
@@ -105,6 +115,7 @@ func (w *Watcher) serve(ctx context.Context) error {
 		Group: stream.WatcherGroup, Partitions: 1, Duration: w.config.LeaseDuration, NoLostOwners: true, Log: w.Log, Health: w.Health,
 	})
 	member.Accept()
+	w.id.Store(new(member.ID()))
 	w.Health.Report(partStartup, nil)
 
 	stay, leave := context.WithCancel(ctx)

@@ -187,6 +187,15 @@ func (k *Kit) Settle() reconcile.KeyErrors {
 	}
 }
 
+// Explain returns what switchyard explain would say of a key now: its result, such as "synced" or "ignored", and its lines.
+func (k *Kit) Explain(key reconcile.Key) (result string, lines []string) {
+	progress := k.replica.Explain(key)
+	for _, note := range progress.Notes {
+		lines = append(lines, note.Text)
+	}
+	return string(progress.Phase), lines
+}
+
 // Sweep runs the service's sweep now, and then settles.
 func (k *Kit) Sweep() reconcile.KeyErrors {
 	k.t.Helper()

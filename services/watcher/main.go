@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/switchyard-k8s/switchyard/internal/app"
+	"github.com/switchyard-k8s/switchyard/internal/audit"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 	"github.com/switchyard-k8s/switchyard/internal/watcher"
@@ -16,6 +17,7 @@ const name = string(stream.WatcherGroup)
 
 type settings struct {
 	watcher watcher.Config
+	audit   audit.Options
 	cluster kube.Options
 	broker  stream.Options
 }
@@ -32,6 +34,7 @@ func main() {
 
 func (s *settings) addFlags(flags *pflag.FlagSet) {
 	s.watcher.AddFlags(flags)
+	s.audit.AddFlags(flags)
 	s.cluster.AddFlags(flags)
 	s.broker.AddFlags(flags)
 }
@@ -48,12 +51,18 @@ func (s *settings) prepare(_ context.Context, proc app.Process) (func(context.Co
 	if err != nil {
 		return nil, err
 	}
+	receiver, err := audit.Listen(s.audit, s.watcher.Streams, proc)
+	if err != nil {
+		return nil, err
+	}
+	proc.Export(name)
 	return func(ctx context.Context) error {
 		conn, err := stream.Connect(s.broker, name, proc.Log, proc.Health)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
+		defer receiver.Serve(conn)()
 		return w.Run(ctx, conn)
 	}, nil
 }

@@ -76,3 +76,13 @@ type Directories map[string]event.Resource
 
 // Add makes a resource known.
 func (d Directories) Add(resource event.Resource) { d[segment(string(resource))] = resource }
+
+// KeyOf is [Parse] for any resource. It reports false unless the path names the whole key.
+func KeyOf(path string) (event.Key, bool) {
+	if !IsObjectPath(path) {
+		return event.Key{}, false
+	}
+	directory := strings.Split(path, "/")[1]
+	key, ok := Parse(path, Directories{directory: event.Resource(directory)})
+	return key, ok && key.Name != ""
+}

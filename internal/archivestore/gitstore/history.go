@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -66,28 +65,13 @@ func ReadHistory(ctx context.Context, options Options, version Version, read fun
 	return open(ctx, options, version, false, read)
 }
 
-func open(ctx context.Context, options Options, version Version, onlyTip bool, read func(*History) error) (err error) {
-	if err := options.normalize(); err != nil {
+func open(ctx context.Context, options Options, version Version, onlyTip bool, read func(*History) error) error {
+	c, err := openCopy(ctx, options, onlyTip)
+	if err != nil {
 		return err
 	}
-	g := git{options}
-	if g.URL != "" {
-		if g.Dir, err = os.MkdirTemp("", "switchyard-restore-"); err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(g.Dir) }()
-		if err := g.copyRemote(ctx, onlyTip); err != nil {
-			return err
-		}
-	} else if _, err := os.Stat(g.gitDir()); err != nil {
-		return fmt.Errorf("%s has no git history", g.Dir)
-	}
-	history := &History{blobs: &snapshot{ctx: ctx, git: g}}
-	if history.Tip, err = g.find(ctx, version); err != nil {
-		return err
-	}
-	err = read(history)
-	return errors.Join(err, history.blobs.Close())
+	defer c.Close()
+	return c.Read(ctx, version, read)
 }
 
 // Uncommitted returns the committed files that were changed or removed in the
@@ -100,29 +84,6 @@ func Uncommitted(ctx context.Context, options Options) []string {
 	c.Env = append(c.Env, "GIT_OPTIONAL_LOCKS=0")
 	paths, _ := c.output()
 	return strings.FieldsFunc(paths, func(r rune) bool { return r == 0 })
-}
-
-// copyRemote makes the remote's branch this repository's HEAD.
-func (g git) copyRemote(ctx context.Context, onlyTip bool) (err error) {
-	if _, err := g.run(ctx, "init", "--quiet"); err != nil {
-		return err
-	}
-	branch := g.Branch
-	if branch == "" {
-		if branch, err = g.remoteBranch(ctx); err != nil {
-			return err
-		}
-	}
-	ref := "refs/heads/" + branch
-	args := []string{"fetch", "--quiet", "--update-head-ok", "--tags", "--", g.URL, "refs/heads/*:refs/heads/*"}
-	if onlyTip {
-		args = []string{"fetch", "--quiet", "--update-head-ok", "--depth=1", "--", g.URL, ref + ":" + ref}
-	}
-	if _, err := g.overNetwork(g.command(ctx, args...)); err != nil {
-		return err
-	}
-	_, err = g.run(ctx, "symbolic-ref", "HEAD", ref)
-	return err
 }
 
 // lastUpTo returns the last commit up to a time of those that lead to tip, or "".

@@ -2,6 +2,7 @@ package gitstore
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -69,15 +70,30 @@ func (h *History) Diff(ctx context.Context, from string) (changes []FileChange, 
 	return changes, err
 }
 
+// Range names the commits after one, or "" for all, up to another.
+func Range(from, to string) string {
+	if from == "" {
+		return to
+	}
+	return from + ".." + to
+}
+
+// Messages returns the branch's commits, newest first and without their files. That begins beyond the tip, if that is an earlier one.
+func (h *History) Messages(ctx context.Context) iter.Seq2[Revision, error] {
+	return h.revisions(ctx, "--end-of-options", cmp.Or(h.blobs.git.Branch, "HEAD"), "--")
+}
+
 // Log returns, newest first, the commits that changed files which match the globs. It takes a last commit, or a range.
 func (h *History) Log(ctx context.Context, commit string, globs ...string) iter.Seq2[Revision, error] {
-	args := []string{
-		"log", "--first-parent", "--diff-merges=first-parent", "--root", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-follow",
-		"--no-show-signature", "--format=%H%n%P%n%ct%n%B", commit, "--",
-	}
+	args := []string{"--diff-merges=first-parent", "--root", "--raw", "--no-abbrev", "--no-renames", "--no-follow", commit, "--"}
 	for _, glob := range globs {
 		args = append(args, ":(glob)"+glob)
 	}
+	return h.revisions(ctx, args...)
+}
+
+func (h *History) revisions(ctx context.Context, selection ...string) iter.Seq2[Revision, error] {
+	args := append([]string{"log", "--first-parent", "-z", "--no-show-signature", "--format=%H%n%P%n%ct%n%B"}, selection...)
 	return func(yield func(Revision, error) bool) {
 		g := h.blobs.git
 		g.Timeout = unhurried

@@ -8,7 +8,7 @@
 // package gate to its own resources.
 //
 // The one thing that a service exports is its replicas' answers, which reach
-// only the reply subject that the asker chose.
+// only the reply subject that the asker chose. The viewer is confined in the same way.
 package access
 
 import (
@@ -20,8 +20,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/switchyard-k8s/switchyard/event"
-	"github.com/switchyard-k8s/switchyard/internal/brokerauth/gate"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
 
@@ -44,6 +42,8 @@ const Operator = "operator"
 // Passwords holds each user's password, in clear or as a bcrypt hash.
 type Passwords struct {
 	Operator, Watcher string
+	// Viewer is that of the user who may only read. Unset, there is none.
+	Viewer string
 	// Services is keyed by service name, which is also the user name.
 	Services map[string]string
 }
@@ -91,28 +91,18 @@ func Config(passwords Passwords) (string, error) {
 		JetStream: true,
 		Users:     []user{{Name: Operator, Password: passwords.Operator}, {Name: string(stream.WatcherGroup), Password: passwords.Watcher}},
 		// One pull request gets many answers.
-		Exports: []export{{Service: "$JS.API.>", ResponseType: "stream"}, {Service: "$JS.ACK.>"}, {Stream: resets}},
+		Exports: []export{{Service: "$JS.API.>", ResponseType: "stream"}, {Service: "$JS.ACK.>"}, {Stream: resets}, {Stream: stream.RollCall}},
 	}
 	accounts := map[string]*account{busAccount: hub}
 	for _, service := range slices.Sorted(maps.Keys(passwords.Services)) {
-		name := busAccount + "_" + service
 		own, err := serviceAccount(service, passwords.Services[service])
 		if err != nil {
 			return "", err
 		}
-		accounts[name] = own
-		for _, exported := range own.Exports {
-			hub.Imports = append(hub.Imports, share{Service: &origin{name, exported.Service}})
-		}
-		for _, imported := range own.Imports {
-			switch from := cmp.Or(imported.Stream, imported.Service); {
-			case strings.HasPrefix(from.Subject, "$JS."):
-			case imported.Stream != nil:
-				hub.Exports = append(hub.Exports, export{Stream: from.Subject, Accounts: []string{name}})
-			default:
-				hub.Exports = append(hub.Exports, export{Service: from.Subject, Accounts: []string{name}})
-			}
-		}
+		hub.connect(accounts, own)
+	}
+	if passwords.Viewer != "" {
+		hub.connect(accounts, viewerAccount(passwords.Viewer))
 	}
 	var out strings.Builder
 	out.WriteString(blockStart)
@@ -121,6 +111,24 @@ func Config(passwords Passwords) (string, error) {
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(accounts)
 	return out.String(), err
+}
+
+// connect adds a user's own account, and has the hub export what that imports, and import what it exports.
+func (a *account) connect(accounts map[string]*account, own *account) {
+	name := busAccount + "_" + own.Users[0].Name
+	accounts[name] = own
+	for _, exported := range own.Exports {
+		a.Imports = append(a.Imports, share{Service: &origin{name, exported.Service}})
+	}
+	for _, imported := range own.Imports {
+		switch from := cmp.Or(imported.Stream, imported.Service); {
+		case strings.HasPrefix(from.Subject, "$JS."), imported.Stream != nil && from.Subject == stream.RollCall:
+		case imported.Stream != nil:
+			a.Exports = append(a.Exports, export{Stream: from.Subject, Accounts: []string{name}})
+		default:
+			a.Exports = append(a.Exports, export{Service: from.Subject, Accounts: []string{name}})
+		}
+	}
 }
 
 // Users returns the password of each user in a block that [Config] wrote. It
@@ -144,59 +152,4 @@ func Users(config string) (map[string]string, error) {
 		}
 	}
 	return passwords, nil
-}
-
-func serviceAccount(service, password string) (*account, error) {
-	publish := []string{answers}
-	subscribe := []string{stream.InboxPrefix(service) + ".>"}
-	own := &account{Imports: []share{{Service: &origin{busAccount, "$JS.ACK.>"}}, {Stream: &origin{busAccount, resets}}}}
-	// Without the first, the server would answer every request itself, that the account has no JetStream.
-	for _, direct := range []string{
-		"INFO", "CONSUMER.INFO.>", "CONSUMER.DELETE.>", "CONSUMER.RESET.>", "CONSUMER.MSG.NEXT.>", "STREAM.INFO." + stream.RecordStream, "STREAM.MSG.GET." + stream.RecordStream,
-	} {
-		own.Imports = append(own.Imports, share{Service: &origin{busAccount, api + direct}})
-	}
-	for _, gated := range gate.APIs() {
-		own.Imports = append(own.Imports, share{Service: &origin{busAccount, stream.RelaySubject(service, gated)}, To: api + gated})
-	}
-	for _, stream := range []string{event.Stream, stream.RecordStream} {
-		publish = append(publish, "$JS.API.STREAM.INFO."+stream, "$JS.API.STREAM.MSG.GET."+stream)
-	}
-	for _, dryRun := range []bool{false, true} {
-		group, err := stream.ServiceGroup(service, dryRun)
-		if err != nil {
-			return nil, err
-		}
-		leases, work, failures, questions := group.LeasePrefix()+">", group.WorkPrefix()+">", group.ErrorPrefix()+">", group.AskPrefix()+">"
-		own.Exports = append(own.Exports, export{Service: questions, Accounts: []string{busAccount}})
-		own.Imports = append(own.Imports, share{Stream: &origin{busAccount, leases}})
-		for _, records := range []string{leases, work, failures} {
-			own.Imports, publish = append(own.Imports, share{Service: &origin{busAccount, records}}), append(publish, records)
-		}
-		publish, subscribe = append(publish, consumerSubjects(group)...), append(subscribe, leases, questions)
-		for partition := range stream.MaxPartitions {
-			subscribe = append(subscribe, stream.ResetPrefix+group.Cursor(partition))
-		}
-	}
-	own.Users = []user{{Name: service, Password: password, Permissions: &permissions{Publish: publish, Subscribe: subscribe}}}
-	return own, nil
-}
-
-func consumerSubjects(group stream.Group) (subjects []string) {
-	allow := func(stream, consumer string) {
-		subjects = append(subjects, "$JS.API.CONSUMER.*."+stream+"."+consumer, "$JS.API.CONSUMER.MSG.NEXT."+stream+"."+consumer)
-	}
-	for partition := range stream.MaxPartitions {
-		cursor := group.Cursor(partition)
-		allow(event.Stream, cursor)
-		allow(event.Stream, group.Feed(partition))
-		// Services that were built with v0.1.0 acknowledge. The second form has the JetStream domain, here none, and a hash of the account.
-		subjects = append(subjects, "$JS.ACK."+event.Stream+"."+cursor+".>", "$JS.ACK._.*."+event.Stream+"."+cursor+".>")
-	}
-	for slot := range stream.MaxReplicas {
-		allow(event.Stream, group.Follower(slot))
-		allow(event.Stream, group.Census(slot))
-		allow(stream.RecordStream, group.Follower(slot))
-	}
-	return subjects
 }

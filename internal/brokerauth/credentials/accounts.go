@@ -13,6 +13,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/internal/app/textfile"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/access"
+	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
 
 // hashes has the bcrypt hash of each user's password. The accounts, a thousand
@@ -110,6 +111,7 @@ func (h hashes) expand() ([]byte, error) {
 	services := maps.Clone(h)
 	delete(services, access.Operator)
 	delete(services, watcher)
-	config, err := access.Config(access.Passwords{Operator: h[access.Operator], Watcher: h[watcher], Services: services})
+	delete(services, stream.Viewer)
+	config, err := access.Config(access.Passwords{Operator: h[access.Operator], Watcher: h[watcher], Viewer: h[stream.Viewer], Services: services})
 	return []byte(config), err
 }

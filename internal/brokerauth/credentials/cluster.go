@@ -83,7 +83,7 @@ func (c *cluster) sync(ctx context.Context) error {
 }
 
 func (c *cluster) describe(folder string) string {
-	return "Secret " + c.options.Namespace + "/" + secretName(folder)
+	return "Secret " + c.options.Namespace + "/" + SecretName(folder)
 }
 
 func (c *cluster) load(ctx context.Context) (state, error) {
@@ -122,7 +122,7 @@ func (c *cluster) load(ctx context.Context) (state, error) {
 
 // read adds those keys of a folder's Secret to the state.
 func (c *cluster) read(ctx context.Context, s state, folder string, keys ...string) error {
-	secret, err := c.client.Get(ctx, secretName(folder), metav1.GetOptions{})
+	secret, err := c.client.Get(ctx, SecretName(folder), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -50,9 +50,9 @@ const watcher = string(stream.WatcherGroup)
 
 var (
 	// shippedUsers always have an account.
-	shippedUsers = []string{access.Operator, watcher, "annotator", "archiver", "avi-sync", "calico-sync", "machine-actuator"}
+	shippedUsers = []string{access.Operator, stream.Viewer, watcher, "annotator", "archiver", "avi-sync", "calico-sync", "machine-actuator"}
 	// takenNames are those of other users, folders and workloads.
-	takenNames = []string{"nats", authorityDir, serverDir, access.Operator, watcher}
+	takenNames = []string{"nats", authorityDir, serverDir, access.Operator, stream.Viewer, watcher}
 )
 
 // Options say what a store must hold beyond what it has.

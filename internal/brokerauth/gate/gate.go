@@ -9,7 +9,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -18,20 +20,31 @@ import (
 )
 
 const (
-	streamInfo     = "STREAM.INFO." + event.Stream
-	getMessage     = "STREAM.MSG.GET." + event.Stream
+	streamInfo     = "STREAM.INFO."
+	getMessage     = "STREAM.MSG.GET."
 	createConsumer = "CONSUMER.CREATE."
 )
 
+// ofObjects are the streams whose subjects name objects.
+var ofObjects = []string{event.Stream, stream.AuthorStream}
+
+// CreateAPI is the part of the JetStream API that makes consumers.
+const CreateAPI = createConsumer + ">"
+
 // APIs returns the parts of the JetStream API that must pass the gate.
-func APIs() []string { return []string{streamInfo, getMessage, createConsumer + ">"} }
+func APIs() (apis []string) {
+	for _, name := range ofObjects {
+		apis = append(apis, streamInfo+name, getMessage+name)
+	}
+	return append(apis, CreateAPI)
+}
 
 // Serve answers the services until stop is called.
 func (g Grants) Serve(conn *stream.Conn) (stop func(), err error) { return conn.Relay(">", g.Check) }
 
 // ServeLayout answers only what tells the services of the stream's layout.
 func ServeLayout(conn *stream.Conn) (stop func(), err error) {
-	return conn.Relay(streamInfo, Grants{}.Check)
+	return conn.Relay(streamInfo+event.Stream, Grants{}.Check)
 }
 
 type infoRequest struct {
@@ -51,17 +64,18 @@ type createRequest struct {
 
 // Check returns the body with which to make a service's request, or why it is refused.
 func (g Grants) Check(service, api string, body []byte) ([]byte, error) {
+	is := func(verb string) bool { return slices.Contains(ofObjects, strings.TrimPrefix(api, verb)) }
 	switch {
-	case api == streamInfo && len(body) == 0:
+	case is(streamInfo) && len(body) == 0:
 		return nil, nil
-	case api == streamInfo:
+	case is(streamInfo):
 		return pass(body, func(request infoRequest) error {
 			if request.Filter == "" {
 				return nil
 			}
 			return g.checkEvents(service, request.Filter)
 		})
-	case api == getMessage:
+	case is(getMessage):
 		return pass(body, func(request getRequest) error {
 			if request.LastFor == "" {
 				return errors.New("a service may get a message only by its subject")
@@ -91,19 +105,31 @@ func (g Grants) checkConsumer(service, from string, config jetstream.ConsumerCon
 	if config.DeliverSubject != "" {
 		return errors.New("a service may not make a push consumer, which could write to any subject")
 	}
+	if service == stream.Viewer {
+		return checkViewer(from, config)
+	}
 	// With no filter at all, the empty one stands for everything.
 	filters := config.FilterSubjects
 	if config.FilterSubject != "" || len(filters) == 0 {
 		filters = append(filters, config.FilterSubject)
 	}
 	for _, filter := range filters {
-		if from != event.Stream {
+		if !slices.Contains(ofObjects, from) {
 			if !isOwnWork(service, filter) {
 				return fmt.Errorf("%s may follow only its own records on %s", service, from)
 			}
 		} else if err := g.checkEvents(service, filter); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkViewer allows only what holds nothing back, and goes away by itself.
+func checkViewer(from string, config jetstream.ConsumerConfig) error {
+	isTemporary := config.Durable == "" && config.InactiveThreshold <= time.Minute && config.AckPolicy == jetstream.AckNonePolicy
+	if !slices.Contains(ofObjects, from) || !isTemporary || !strings.HasPrefix(config.Name, stream.Viewer+"_") {
+		return errors.New("the viewer may make only temporary readers, under its own names")
 	}
 	return nil
 }

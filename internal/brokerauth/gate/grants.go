@@ -46,8 +46,9 @@ func (g Grants) Add(grant string) error {
 	return nil
 }
 
-// checkEvents fails unless all that the filter can match on the event stream is granted.
+// checkEvents fails unless all that the filter can match on the event stream, or on the authors', is granted.
 func (g Grants) checkEvents(service, filter string) error {
+	filter = strings.TrimPrefix(filter, stream.AuthorPrefix)
 	within := func(granted event.Resource) bool {
 		// A subject names its resource in its first three tokens.
 		tokens := strings.Split(granted.Filter(event.AllPartitions), ".")

@@ -45,7 +45,7 @@ type Broker struct {
 // Start runs a broker of that many nodes until the test ends.
 func Start(t testing.TB, nodes int) *Broker {
 	t.Helper()
-	accounts, err := access.Config(access.Passwords{Operator: password, Watcher: password, Services: map[string]string{Service: password, Other: password}})
+	accounts, err := access.Config(access.Passwords{Operator: password, Watcher: password, Viewer: password, Services: map[string]string{Service: password, Other: password}})
 	if err != nil {
 		t.Fatal(err)
 	}

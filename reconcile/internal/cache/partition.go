@@ -21,6 +21,7 @@ type Partition struct {
 
 	mu      sync.Mutex
 	objects map[event.Key]Object
+	writes  map[event.Key]writeLog
 	proof   *proof
 	version uint64
 	// resume is the sequence from which the last load took messages for unfinished.
@@ -29,7 +30,7 @@ type Partition struct {
 
 // NewPartition returns an empty cache.
 func (c Config) NewPartition(index int, service *spec.Service) *Partition {
-	return &Partition{config: c, service: service, objects: map[event.Key]Object{}, proof: newProof(index)}
+	return &Partition{config: c, service: service, objects: map[event.Key]Object{}, writes: map[event.Key]writeLog{}, proof: newProof(index)}
 }
 
 // NewLoad returns an empty load. Messages before resume are finished, unless
@@ -128,6 +129,7 @@ func (p *Partition) Receive(msg stream.Message) {
 	if !ok {
 		return
 	}
+	p.logWrites(object.Key, msg)
 	if p.proof.receive(object); filtered {
 		p.objects[object.Key] = object
 		return
@@ -160,6 +162,10 @@ func (p *Partition) Ready(key event.Key) bool {
 func (p *Partition) Get(key event.Key, catalog event.Catalog) (_ Object, known bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.get(key, catalog)
+}
+
+func (p *Partition) get(key event.Key, catalog event.Catalog) (_ Object, known bool) {
 	object, known := p.objects[key]
 	_, withheld := p.proof.withheld[key.Resource][key]
 	if withheld && object.State == Absent { // It may be back.

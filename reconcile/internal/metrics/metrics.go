@@ -18,12 +18,13 @@ import (
 type Metrics struct {
 	Successes, Requeues, Panics, Timeouts, Adds, Malformed, SweepErrors prometheus.Counter
 	ActiveWorkers, LastSweep, Paused                                    prometheus.Gauge
-	QueueDuration, ChangeToDone                                         prometheus.Histogram
+	QueueDuration                                                       prometheus.Histogram
 
 	failures, errors, terminalErrors, retries prometheus.Counter
-	reconcileTime, workDuration               prometheus.Histogram
+	reconcileTime, workDuration, changeToDone prometheus.Histogram
 	synced                                    *prometheus.GaugeVec
 	lastHeartbeat                             atomic.Pointer[time.Time]
+	latest                                    latencies
 }
 
 // New registers the series of a controller.
@@ -58,7 +59,7 @@ func New(registerer prometheus.Registerer, controller string, workers int, sampl
 		retries:        counter(queued, "workqueue_retries_total", "Times that a key was queued after a failure."),
 		QueueDuration:  seconds(queued, "workqueue_queue_duration_seconds", "Wait of a ready key for a worker."),
 		workDuration:   seconds(queued, "workqueue_work_duration_seconds", "Time that a key occupied a worker."),
-		ChangeToDone:   seconds(plain, "switchyard_change_to_done_seconds", "Time from the watcher seeing a change until it was reconciled."),
+		changeToDone:   seconds(plain, "switchyard_change_to_done_seconds", "Time from the watcher seeing a change until it was reconciled."),
 		Malformed:      counter(plain, "switchyard_malformed_messages_total", "Messages that could not be used."),
 		SweepErrors:    counter(plain, "switchyard_sweep_errors_total", "Sweeps that failed."),
 		LastSweep:      gauge("switchyard_sweep_last_success_timestamp_seconds", "When a sweep last succeeded."),

@@ -10,6 +10,8 @@ import (
 type Sample struct {
 	Depth, Stuck, Held, Partitions, Owned  int
 	Running, LongestRunning, OldestPending time.Duration
+	// OldestUnstuck is OldestPending without the stuck keys.
+	OldestUnstuck time.Duration
 }
 
 // sampler takes one sample for each scrape, as that visits every key that is not done.

@@ -80,21 +80,41 @@ func (r *Replica) OwnedSince(key event.Key) (since time.Time, owned bool) {
 	return since, false
 }
 
-// Get returns a watched object. It fails if a tombstone's body cannot be fetched.
-func (r *Replica) Get(key event.Key) (cache.Object, error) {
+// Get returns a watched object and its writes. It fails if a tombstone's body cannot be fetched.
+func (r *Replica) Get(key event.Key) (cache.Object, []event.Write, error) {
 	p := r.ownerOf(key)
 	if p == nil {
-		return cache.Object{Key: key}, nil
+		return cache.Object{Key: key}, nil, nil
 	}
-	object, _ := p.cache.Get(key, p.monitor.status.Load().Catalog)
+	object, writes := p.cache.Read(key, p.monitor.status.Load().Catalog)
 	if !object.BodyOnStream {
-		return object, nil
+		return object, writes, nil
 	}
 	msg, _, err := p.conn.Last(context.Background(), key.Subject(p.layout.Partitions))
 	if e, malformed := msg.Event(); object.Is(msg) && malformed == nil {
 		object.JSON = e.Object
 	}
-	return object, err
+	return object, writes, err
+}
+
+// Identify gives writes to watched objects their users. Calls take turns, as they share a consumer's name.
+func (r *Replica) Identify(ctx context.Context, writes map[event.Key][]event.Write) (audited bool, _ error) {
+	s := r.session.Load()
+	if s == nil {
+		return false, stream.ErrDisconnected
+	}
+	slot, err := s.member.Slot(ctx)
+	if err != nil {
+		return false, err
+	}
+	feed := s.feed(s.group.Follower(slot), s.service.Watched, event.AllPartitions)
+	feed.Stream, feed.Incarnation = stream.AuthorStream, ""
+	for i, filter := range feed.Filters {
+		feed.Filters[i] = stream.AuthorPrefix + filter
+	}
+	s.identifying.Lock()
+	defer s.identifying.Unlock()
+	return protocol.Identify(ctx, s.conn, feed, writes)
 }
 
 // Allow passes deletes of keys of a guarded resource through the guard.

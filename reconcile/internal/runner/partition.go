@@ -133,9 +133,14 @@ func (p *partition) read(work, ctx context.Context, resume uint64, load *cache.L
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
+	if err := p.recallWrites(ctx, resume); err != nil {
+		return err
+	}
 	err := p.conn.Follow(ctx, p.feed, func(msg stream.Message) {
 		if load != nil {
-			load.Add(msg)
+			if load.Add(msg); p.service.KeepsWrites && msg.Seq >= resume {
+				p.cache.Recall(msg)
+			}
 			return
 		}
 		p.cache.Receive(msg)
@@ -159,9 +164,21 @@ func (p *partition) read(work, ctx context.Context, resume uint64, load *cache.L
 			fail(p.bookmark.Run(ctx, p.watermark))
 		})
 		beside.Go(func() { p.conn.KeepCursor(ctx, p.cursor) })
+		beside.Go(func() { p.forgetNotes(ctx) })
 		return nil
 	})
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// recallWrites reads the versions beyond the cursor, which a load skips. A service that is new has missed none.
+func (p *partition) recallWrites(ctx context.Context, resume uint64) error {
+	if !p.service.KeepsWrites || resume <= 1 {
+		return nil
+	}
+	feed := p.feed
+	feed.History, feed.HeadersOnly, feed.From = true, true, resume
+	_, err := p.conn.Load(ctx, feed, p.cache.Recall)
+	return err
 }
 
 func (p *partition) install(work, ctx context.Context, load *cache.Load, position, resume uint64) error {

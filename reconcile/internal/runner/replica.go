@@ -77,6 +77,8 @@ type Replica struct {
 	job     Job
 
 	session atomic.Pointer[session]
+	// id is the name that it last had in the lease table.
+	id atomic.Pointer[string]
 	// pause is the last that a session knew of.
 	pause notify.Value[lease.Pause]
 }
@@ -95,6 +97,8 @@ func New(config Config) (*Replica, error) {
 	r.caller = worker.Caller{Log: config.Log, Metrics: metrics.New(config.Metrics, string(group), config.Workers, func() metrics.Sample {
 		return inSession(r, (*session).sample)
 	})}
+	r.id.Store(new(lease.NewID()))
+	config.Export(string(group))
 	return r, nil
 }
 
@@ -118,6 +122,9 @@ func (r *Replica) Run(ctx context.Context, conn *stream.Conn) {
 	tasks := newTasks(ctx, r)
 	defer tasks.launch(r.service.LifelongTasks)()
 	defer tasks.stop()
+	if stopReporting, err := stream.AnswerRollCalls(conn, r.group, r.report); err == nil { // Only a closed connection fails that.
+		defer stopReporting()
+	}
 	reconnect.Loop(ctx, func(ctx context.Context) error {
 		layout, err := conn.Layout(ctx)
 		if err != nil {
@@ -128,6 +135,7 @@ func (r *Replica) Run(ctx context.Context, conn *stream.Conn) {
 		}
 		s := newSession(r, conn, layout)
 		r.session.Store(s)
+		r.id.Store(new(s.member.ID()))
 		defer r.session.Store(nil)
 		return s.run(ctx, tasks)
 	}, func(err error) { r.config.Health.Report(partStream, err) })

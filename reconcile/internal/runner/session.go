@@ -51,6 +51,9 @@ type session struct {
 	partitions []atomic.Pointer[partition]
 	loads      *semaphore.Weighted
 	sweepDue   notify.Bell
+	// sweepFailure is nil unless the last sweep failed.
+	sweepFailure notify.Value[error]
+	identifying  sync.Mutex
 }
 
 func newSession(r *Replica, conn *stream.Conn, layout stream.Layout) *session {

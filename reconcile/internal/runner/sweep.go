@@ -29,7 +29,7 @@ func (s *session) sweeper() sweep.Sweeper {
 	guard := s.guard(func(key event.Key) bool {
 		return s.partitionOf(key) != nil && !slices.Contains(s.service.Guarded, key.Resource)
 	})
-	return sweep.Sweeper{Sweep: declared, Replica: s, Guard: guard, Due: s.sweepDue, Log: s.log, Metrics: s.caller.Metrics}
+	return sweep.Sweeper{Sweep: declared, Replica: s, Guard: guard, Due: s.sweepDue, Failure: &s.sweepFailure, Log: s.log, Metrics: s.caller.Metrics}
 }
 
 // holds is the session's sweep.Holds.

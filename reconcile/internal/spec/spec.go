@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/protocol"
 )
 
 // Service does not change once it runs.
@@ -30,6 +31,10 @@ type Service struct {
 	Sweep  *Sweep
 	Batch  *Batch
 	Checks map[string]func(context.Context) error
+	// Findings say what an operator should know.
+	Findings []func() []protocol.Finding
+	// KeepsWrites says that watched objects come with the writes that made them.
+	KeepsWrites bool
 	// Tasks stop for a pause, and LifelongTasks do not.
 	Tasks, LifelongTasks []func(context.Context)
 

@@ -52,7 +52,9 @@ type Sweeper struct {
 	Replica Replica
 	Guard   Guard
 	// Due asks for a sweep ahead of its time.
-	Due     notify.Bell
+	Due notify.Bell
+	// Failure is kept at that of the last sweep.
+	Failure *notify.Value[error]
 	Log     *zap.Logger
 	Metrics *metrics.Metrics
 }
@@ -74,8 +76,10 @@ func (s Sweeper) Run(ctx context.Context) {
 		}
 		_ = retry.Retry(ctx, s.Once, func(err error) { // It fails only when ctx ends.
 			s.Metrics.SweepErrors.Inc()
+			s.Failure.Store(err)
 			s.Log.Warn("Sweep failed", zap.Error(err))
 		})
+		s.Failure.Store(nil)
 	}
 }
 

@@ -66,6 +66,7 @@ func (r *replica) Held() (entries []protocol.Entry) {
 func newSweeper(r *replica) sweep.Sweeper {
 	r.held = map[string]bool{}
 	return sweep.Sweeper{
+		Failure: &notify.Value[error]{},
 		Sweep: spec.Sweep{Period: time.Hour, List: func(context.Context) (keys []event.Key, _ error) {
 			for name := range strings.SplitSeq(r.target, "") {
 				keys = append(keys, event.Key{Name: name})

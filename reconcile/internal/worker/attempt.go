@@ -31,6 +31,8 @@ type attempt struct {
 	started   time.Time
 	// requeue is what the reconcile asked for beside a batch, or nil.
 	requeue error
+	// notes belong to whoever holds the partition's lock.
+	notes []protocol.Note
 }
 
 // logger is made on demand, since most reconciles have nothing to say.
@@ -98,6 +100,10 @@ func (a *attempt) finish(err error, silent bool) {
 	if !silent && (err != nil || p.Log.Core().Enabled(zap.DebugLevel)) {
 		log = a.logger()
 	}
+	// Before the key can run again.
+	if err == nil {
+		a.partition.cache.Succeeded(a.key)
+	}
 	done := false
 	a.partition.mu.Lock()
 	t.attempt = nil
@@ -154,8 +160,9 @@ func (a *attempt) requeueAfter(delay time.Duration) {
 func (a *attempt) complete() {
 	p := a.pool
 	if a.trigger.Change != "" {
-		p.Metrics.ChangeToDone.Observe(max(time.Since(a.trigger.Since), 0).Seconds())
+		p.Metrics.ObserveChange(max(time.Since(a.trigger.Since), 0))
 	}
+	a.keepNotes(a.notes)
 	if a.task.stuck {
 		p.Progress.ClearStuck(a.key)
 	}
@@ -165,6 +172,7 @@ func (a *attempt) complete() {
 func (a *attempt) fail(err error, permanent bool, log *zap.Logger) {
 	p, t := a.pool, a.task
 	a.trigger.Since = cmp.Or(a.trigger.Since, a.started)
+	a.keepNotes(nil)
 	t.failures++
 	if t.stuck = t.stuck || permanent || t.failures >= stuckAfter; t.stuck {
 		t.listing, a.trigger.Seq = earlier(t.listing, a.trigger.Seq), 0

@@ -110,10 +110,11 @@ func (b *batcher) take() ([]*attempt, <-chan time.Time) {
 
 func (b *batcher) finish(ctx context.Context, attempts []*attempt) {
 	p := b.pool
-	keys := make([]event.Key, len(attempts))
+	keys, ofKeys := make([]event.Key, len(attempts)), make(map[event.Key]*attempt, len(attempts))
 	for i, a := range attempts {
-		keys[i] = a.key
+		keys[i], ofKeys[a.key] = a.key, a
 	}
+	ctx = context.WithValue(ctx, attemptsKey{}, ofKeys)
 	byKey, ofAll := splitBatch(p.CallAsOwner(WithLogger(ctx, p.Log), cmp.Or(p.Batch.Timeout, p.Timeout), func(ctx context.Context) error {
 		return p.Batch.Finish(ctx, keys)
 	}))

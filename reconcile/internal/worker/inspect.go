@@ -30,7 +30,9 @@ func (p *Pool) Sample() (s metrics.Sample) {
 			s.Running, s.LongestRunning = s.Running+running, max(s.LongestRunning, running)
 		}
 		if since := t.since(); !since.IsZero() {
-			s.OldestPending = max(s.OldestPending, now.Sub(since))
+			if s.OldestPending = max(s.OldestPending, now.Sub(since)); !t.stuck {
+				s.OldestUnstuck = max(s.OldestUnstuck, now.Sub(since))
+			}
 		}
 		if t.stuck {
 			s.Stuck++
@@ -68,13 +70,14 @@ func (p *Pool) Failures() KeyErrors {
 	return failures
 }
 
-// Explain says where a key stands. One that has no task has succeeded, if its partition is open.
-func (p *Pool) Explain(key event.Key) protocol.Progress {
+// Explain says where a key stands with an object. One that has no task has succeeded, if its partition is open.
+func (p *Pool) Explain(key, object event.Key) protocol.Progress {
 	progress := protocol.Progress{Key: key, Phase: protocol.Waiting}
 	p.locked(key, func(part *Partition) {
 		t := part.tasks[key]
 		if t == nil {
 			progress.Phase = protocol.Done
+			part.outcomes[key].explain(&progress, object)
 			return
 		}
 		progress.Attempts, progress.Since, progress.Error = t.failures, t.since(), protocol.ErrorText(t.lastError)
@@ -90,6 +93,7 @@ func (p *Pool) Explain(key event.Key) protocol.Progress {
 			progress.Phase = protocol.Running
 		case !t.dirty:
 			progress.Phase = protocol.Returning
+			part.outcomes[key].explain(&progress, object)
 		}
 	})
 	return progress

@@ -25,14 +25,15 @@ type Partition struct {
 	cancel  context.CancelCauseFunc
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	tasks   map[event.Key]*task
-	closing bool
+	mu       sync.Mutex
+	tasks    map[event.Key]*task
+	outcomes map[event.Key]outcome
+	closing  bool
 }
 
 // Open takes the keys of a partition from now on. Its reconciles end with ctx.
 func (p *Pool) Open(ctx context.Context, index int, cache Cache) *Partition {
-	part := &Partition{pool: p, index: index, cache: cache, tasks: map[event.Key]*task{}}
+	part := &Partition{pool: p, index: index, cache: cache, tasks: map[event.Key]*task{}, outcomes: map[event.Key]outcome{}}
 	part.ctx, part.cancel = context.WithCancelCause(ctx)
 	p.partitions[index].Store(part)
 	p.batcher.changed.Ring()

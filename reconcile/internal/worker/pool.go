@@ -36,6 +36,8 @@ type Progress interface {
 type Cache interface {
 	// Ready reports whether the key can run. If not, it is added again when it can.
 	Ready(event.Key) bool
+	// Succeeded says that an attempt has done all for what it read.
+	Succeeded(event.Key)
 	// Done says that the key has succeeded, for all triggers up to that version.
 	Done(key event.Key, version uint64)
 }

@@ -55,6 +55,7 @@ func (j *journal) SetStuck(stuck protocol.Record)             { j.note("stuck", 
 func (j *journal) ClearStuck(key event.Key)                   { j.note("unstuck", key.Name) }
 func (j *journal) ClearWake(key event.Key, _ stream.Revision) { j.note("woken", key.Name) }
 func (j *journal) Done(event.Key, uint64)                     {}
+func (j *journal) Succeeded(event.Key)                        {}
 func (j *journal) Ready(event.Key) bool                       { return true }
 func (j *journal) Await(ctx context.Context) error            { return ctx.Err() }
 

@@ -48,7 +48,6 @@ func playAndWait(ctx context.Context, out *log.Logger) error {
 		printRunning(out, s.Infra, s.AllReplicas())
 		out.Print("\n" + demo.Hints)
 		out.Printf("\nRead the archive:\n  git -C %s log --stat", infra.ShellQuote(s.Archive))
-		out.Print(stopHint)
-		return s.Wait(ctx)
+		return stayUp(ctx, out, s)
 	})
 }

@@ -28,14 +28,24 @@ func upCommand() *cobra.Command {
 			opts.Progress = out
 			return withStack(ctx, opts, func(s *stack.Stack) error {
 				printRunning(out, s.Infra, s.AllReplicas())
-				out.Print(stopHint)
-				return s.Wait(ctx)
+				return stayUp(ctx, out, s)
 			})
 		}),
 	}
 	cmd.Flags().StringVar(&opts.Dir, "dir", "", "directory for the env file, data and logs (default: a temporary one, removed on exit)")
 	cmd.Flags().IntVar(&opts.Replicas, "replicas", stack.DefaultReplicas, "replicas of each consumer; the watcher always has two")
 	return cmd
+}
+
+// stayUp serves the web view until ctx ends.
+func stayUp(ctx context.Context, out *log.Logger, s *stack.Stack) error {
+	address, err := s.ServeUI(ctx)
+	if err != nil {
+		return err
+	}
+	out.Printf("\nWatch it all in a browser:\n  %s", address)
+	out.Print(stopHint)
+	return s.Wait(ctx)
 }
 
 // withStack runs everything for as long as use does. With no directory in opts,

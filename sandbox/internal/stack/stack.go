@@ -42,6 +42,8 @@ type Stack struct {
 	// Archive is the bare repository that the archivers push to.
 	Archive string
 
+	layout   infra.Layout
+	ui       *proc.Process
 	replicas map[string][]*service.Replica
 	progress *log.Logger
 }
@@ -53,11 +55,15 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 	if opts.Dir, err = filepath.Abs(opts.Dir); err != nil {
 		return nil, err
 	}
+	layout, err := infra.NewLayout(opts.Dir, "")
+	if err != nil {
+		return nil, err
+	}
 	in, err := infra.Start(ctx, infra.Options{Dir: opts.Dir, Progress: opts.Progress})
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{Infra: in, Archive: archiveRemote(opts.Dir), replicas: map[string][]*service.Replica{}, progress: opts.Progress}
+	s := &Stack{Infra: in, Archive: archiveRemote(opts.Dir), layout: layout, replicas: map[string][]*service.Replica{}, progress: opts.Progress}
 	if err := s.start(ctx, opts); err != nil {
 		s.close()
 		return nil, err
@@ -139,6 +145,9 @@ func (s *Stack) Stop() {
 }
 
 func (s *Stack) close() {
+	if s.ui != nil {
+		s.ui.Kill()
+	}
 	for _, r := range s.AllReplicas() {
 		r.Close()
 	}

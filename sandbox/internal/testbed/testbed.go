@@ -106,7 +106,7 @@ type Broker struct {
 // StartBroker runs a broker of one or three nodes until the test ends.
 func StartBroker(t testing.TB, nodes int, extraConfig string) *Broker {
 	t.Helper()
-	passwords := access.Passwords{Operator: password, Watcher: password, Services: map[string]string{}}
+	passwords := access.Passwords{Operator: password, Watcher: password, Viewer: password, Services: map[string]string{}}
 	for _, name := range services {
 		passwords.Services[name] = password
 	}

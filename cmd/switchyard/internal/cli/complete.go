@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/escape"
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/fleet"
 )
 
@@ -19,7 +20,7 @@ func completeFlag(command *cobra.Command, flag string, complete cobra.Completion
 func (b *broker) offer(command *cobra.Command, typed string, list func(*fleet.Fleet) ([]string, error)) []string {
 	candidates, _ := withFleet(command.Context(), b, list)
 	return slices.DeleteFunc(candidates, func(candidate string) bool {
-		return !strings.HasPrefix(strings.ToLower(candidate), strings.ToLower(typed)) || printable(candidate) != candidate
+		return !strings.HasPrefix(strings.ToLower(candidate), strings.ToLower(typed)) || escape.Line(candidate) != candidate
 	})
 }
 
@@ -50,7 +51,8 @@ func (b *broker) object(namespace *string) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		names := func(kind, prefix string) ([]string, cobra.ShellCompDirective) {
 			return b.offer(command, typed, func(f *fleet.Fleet) ([]string, error) {
-				names, err := f.Names(command.Context(), kind, *namespace)
+				usual, _ := b.usualNamespace() // Connecting has reported that.
+				names, err := f.Names(command.Context(), fleet.Ref{Kind: kind, Namespace: strings.ToLower(*namespace), Usual: usual})
 				for i := range names {
 					names[i] = prefix + names[i]
 				}
@@ -70,7 +72,7 @@ func (b *broker) object(namespace *string) cobra.CompletionFunc {
 }
 
 func addNamespaceFlag(command *cobra.Command) *string {
-	namespace := command.Flags().StringP("namespace", "n", "", "`name` of the object's namespace; unset means default, for a kind that has one")
+	namespace := command.Flags().StringP("namespace", "n", "", "`name` of the object's namespace; unset means the context's, for a kind that has one")
 	completeFlag(command, "namespace", cobra.NoFileCompletions)
 	return namespace
 }

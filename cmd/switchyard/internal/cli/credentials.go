@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/escape"
 	"github.com/switchyard-k8s/switchyard/internal/app"
+	"github.com/switchyard-k8s/switchyard/internal/audit"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/credentials"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 )
@@ -30,7 +32,7 @@ so run it again to add a service or a host, or to rotate.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			out := command.OutOrStdout()
-			options.Report = func(line string) { _, _ = fmt.Fprintln(out, printable(line)) }
+			options.Report = func(line string) { _, _ = fmt.Fprintln(out, escape.Line(line)) }
 			var done string
 			switch {
 			case inCluster && options.Dir != "":
@@ -61,7 +63,7 @@ so run it again to add a service or a host, or to rotate.`,
 	flags.StringSliceVar(&options.Services, "service", nil, "`names` of your own services, to give each an account; with --in-cluster, one that is left out loses it")
 	flags.StringSliceVar(&options.Rotate, "rotate", nil, "`users` to give a new password, nats-server for a new certificate, or nats-ca for a new authority")
 	_ = command.MarkFlagDirname("dir") // It exists.
-	command.AddCommand(newAccountsCommand())
+	command.AddCommand(newAccountsCommand(), newAuditCommand())
 	return command
 }
 
@@ -103,5 +105,34 @@ func newAccountsCommand() *cobra.Command {
 	flags.StringVar(&from, "from", "", "`directory` where the Secret nats-server is mounted")
 	flags.StringVar(&out, "out", "", "`file` to write")
 	_ = command.MarkFlagDirname("from") // It exists.
+	return command
+}
+
+func newAuditCommand() *cobra.Command {
+	var dir, address, namespace string
+	command := &cobra.Command{
+		Use:   "audit --dir DIR --url URL",
+		Short: "Write what the API server needs to send its audit events to the watchers",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if dir == "" {
+				return badUsage("--dir is needed")
+			}
+			if err := audit.WriteSetup(dir, address, namespace); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(command.OutOrStdout(), `For the watchers:
+  kubectl apply --server-side -f %s
+For each API server, copy %s and %s there, and add:
+  --audit-policy-file=%[2]s --audit-webhook-config-file=%[3]s --audit-webhook-batch-max-wait=1s
+`, filepath.Join(dir, audit.SecretFile), audit.PolicyFile, audit.WebhookFile)
+			return err
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&dir, "dir", "", "new `directory` to write to, which git will ignore")
+	flags.StringVar(&address, "url", "", "`URL` at which the API server reaches the watchers")
+	flags.StringVarP(&namespace, "namespace", "n", credentials.DefaultNamespace, "`namespace` of the watchers")
+	_ = command.MarkFlagDirname("dir") // It exists.
 	return command
 }

@@ -15,13 +15,16 @@ import (
 func newDeletesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "deletes [SERVICE|watcher...]", Short: "List the deletes that are held as implausible, and release them"}
 	command.Example = "  switchyard deletes\n  switchyard deletes archiver --release"
-	b := newBroker(command)
+	b := newReporter(command, looking)
 	release := command.Flags().Bool("release", false, "after listing them, ask whether they may go ahead")
 	yes := command.Flags().Bool("yes", false, "with --release: do not ask")
 	command.ValidArgsFunction = b.oneService(cobra.NoFileCompletions, string(stream.WatcherGroup))
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *yes && !*release {
 			return badUsage("--yes needs --release")
+		}
+		if *release {
+			b.users = steering
 		}
 		ctx, messages := command.Context(), command.ErrOrStderr()
 		_, err := withFleet(ctx, b, func(f *fleet.Fleet) ([]fleet.HeldDelete, error) {

@@ -3,10 +3,12 @@ package cli
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/fleet"
+	"github.com/switchyard-k8s/switchyard/internal/protocol"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -14,12 +16,12 @@ func newExplainCommand() *cobra.Command {
 		Use: "explain KIND/NAME", Short: "Say why an object has or has not synced", Args: cobra.RangeArgs(1, 2),
 		Example: "  switchyard explain node/worker-1\n  switchyard explain svc web -n shop",
 	}
-	b, namespace := newBroker(command), addNamespaceFlag(command)
+	b, namespace := newReporter(command, looking), addNamespaceFlag(command)
 	services := command.Flags().StringSlice("service", nil, "`names` of the services to ask; unset means all but dry runs")
 	completeFlag(command, "service", b.services())
 	command.ValidArgsFunction = b.object(namespace)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		ref, err := fleet.ParseRef(args, *namespace)
+		ref, err := b.ref(args, *namespace)
 		if err != nil {
 			return err
 		}
@@ -41,7 +43,7 @@ func describeExplanation(p *page, x fleet.Explanation) {
 	p.table([][]string{{"Object:", x.Key.String()}, {"State:", state + ": " + x.Detail}, {"Last event:", version}, {"Partition:", strconv.Itoa(x.Partition)}})
 
 	rows := [][]string{{"SERVICE", "KEY", "PARTITION", "OWNER", "RESULT", "ATTEMPTS", "NEXT RETRY", "LAST ERROR"}}
-	var notes []string
+	var said, notes []string
 	for _, use := range x.Services {
 		live := true
 		for _, key := range use.Keys {
@@ -63,6 +65,10 @@ func describeExplanation(p *page, x fleet.Explanation) {
 		case !live:
 			notes = append(notes, fmt.Sprintf("%s: an owner did not answer, so this is from the broker's records.", use.Service))
 		}
+		if len(use.Unready) > 0 {
+			notes = append(notes, fmt.Sprintf("%s is not ready: %s", use.Service, strings.Join(use.Unready, "; ")))
+		}
+		said = append(said, saidBy(use)...)
 		if use.Note != "" {
 			notes = append(notes, fmt.Sprintf("%s: %s.", use.Service, use.Note))
 		}
@@ -71,8 +77,22 @@ func describeExplanation(p *page, x fleet.Explanation) {
 		p.line("")
 		p.table(rows)
 	}
+	p.notes(said)
 	if len(x.Services) == 0 && x.Published != nil {
 		notes = append(notes, "No service uses it.")
 	}
 	p.notes(notes)
 }
+
+// saidBy returns the lines of a service's reconciles, under what they come to.
+func saidBy(use fleet.Use) (lines []string) {
+	for _, note := range use.Notes() {
+		lines = append(lines, fmt.Sprintf("  %s %s", noteMarks[note.Phase], note.Text))
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{fmt.Sprintf("%s: %s", use.Service, use.Result)}, lines...)
+}
+
+var noteMarks = map[protocol.Phase]string{protocol.Done: "+", protocol.Partial: "!", protocol.Ignored: "-"}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/escape"
 )
 
 // format is the value of --output.
@@ -36,7 +38,7 @@ func show[T any](out io.Writer, f format, result T, describe func(*page, T)) err
 	if f == jsonFormat {
 		document, err := json.MarshalIndent(result, "", "  ")
 		if err == nil {
-			_, err = fmt.Fprintln(out, printableJSON(string(document)))
+			_, err = fmt.Fprintln(out, escape.JSON(string(document)))
 		}
 		return err
 	}
@@ -50,7 +52,7 @@ func show[T any](out io.Writer, f format, result T, describe func(*page, T)) err
 type page struct{ text strings.Builder }
 
 func (p *page) line(format string, args ...any) {
-	p.text.WriteString(printable(fmt.Sprintf(format, args...)) + "\n")
+	p.text.WriteString(escape.Line(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // table aligns the rows, and shows an empty cell as a dash.
@@ -59,7 +61,7 @@ func (p *page) table(rows [][]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = cmp.Or(printable(cell), "-")
+			cells[i] = cmp.Or(escape.Line(cell), "-")
 		}
 		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) // Writing to a string cannot fail.
 	}

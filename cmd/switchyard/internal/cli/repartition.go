@@ -20,7 +20,7 @@ The watchers exit, and must be started again with the new --partitions.
 If the command is interrupted, run it again.`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	b := newBroker(command)
+	b := newReporter(command, steering)
 	timeout := command.Flags().Duration("timeout", time.Minute, "how long to wait for the programs to let go of the stream")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		count, err := strconv.Atoi(args[0])
@@ -30,7 +30,7 @@ If the command is interrupted, run it again.`,
 		if err := checkTimeout(*timeout); err != nil {
 			return err
 		}
-		return b.connected(func(conn *stream.Conn) error {
+		return b.connected(command.Context(), func(conn *stream.Conn) error {
 			change, err := fleet.Repartition(command.Context(), conn, count, *timeout)
 			if err != nil {
 				return err

@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/escape"
 	"github.com/switchyard-k8s/switchyard/internal/app"
 )
 
@@ -48,7 +50,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	} else if !started {
 		code, line = exitBadUsage, fmt.Sprintf("%s (see %s --help)", line, command.CommandPath())
 	}
-	_, _ = fmt.Fprintln(stderr, "switchyard:", printable(line))
+	_, _ = fmt.Fprintln(stderr, "switchyard:", escape.Line(line))
 	return code
 }
 
@@ -60,10 +62,13 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	if filepath.Base(os.Args[0]) == "kubectl-switchyard" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl switchyard"}
+	}
 	root.Flags().Bool("version", false, "print the version and exit") // cobra's own would also take -v.
 	root.SetVersionTemplate("switchyard {{.Version}}\n")
 	root.AddCommand(
-		newStatusCommand(), newExplainCommand(), newHistoryCommand(), newStuckCommand(), newDeletesCommand(),
+		newStatusCommand(), newExplainCommand(), newHistoryCommand(), newChangesCommand(), newUICommand(), newStuckCommand(), newDeletesCommand(),
 		newRetryCommand(), newResyncCommand(), newReplayCommand(), newPauseCommand(), newResumeCommand(),
 		newRepartitionCommand(), newCredentialsCommand(),
 	)

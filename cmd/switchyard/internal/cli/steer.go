@@ -15,10 +15,10 @@ import (
 // maxReason keeps the lease table, which every replica reads often, small.
 const maxReason = 256
 
-// steering returns a command whose one argument is a service.
-func steering(use, short string) (*cobra.Command, *broker) {
+// newOrder returns a command whose one argument is a service.
+func newOrder(use, short string) (*cobra.Command, *broker) {
 	command := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
-	b := newBroker(command)
+	b := newReporter(command, steering)
 	command.ValidArgsFunction = b.oneService(cobra.NoFileCompletions)
 	return command, b
 }
@@ -33,7 +33,7 @@ func steer(command *cobra.Command, b *broker, act func(context.Context, *fleet.F
 }
 
 func newPauseCommand() *cobra.Command {
-	command, b := steering("pause SERVICE", "Stop a service's work until it is resumed, and wait for what is running to end")
+	command, b := newOrder("pause SERVICE", "Stop a service's work until it is resumed, and wait for what is running to end")
 	reason := command.Flags().String("reason", "", "`text` for status to show")
 	timeout := command.Flags().Duration("timeout", time.Minute, "how long to wait for running work; the pause stays in force after that")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -56,7 +56,7 @@ func newPauseCommand() *cobra.Command {
 }
 
 func newResumeCommand() *cobra.Command {
-	command, b := steering("resume SERVICE", "Let a paused service catch up and work on")
+	command, b := newOrder("resume SERVICE", "Let a paused service catch up and work on")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return steer(command, b, func(ctx context.Context, f *fleet.Fleet) (fleet.Outcome, error) {
 			return f.Resume(ctx, args[0])
@@ -72,7 +72,7 @@ func newResumeCommand() *cobra.Command {
 }
 
 func newResyncCommand() *cobra.Command {
-	command, b := steering("resync SERVICE|watcher", "Have a service reconcile every key and sweep, or the watcher list everything again")
+	command, b := newOrder("resync SERVICE|watcher", "Have a service reconcile every key and sweep, or the watcher list everything again")
 	command.ValidArgsFunction = b.oneService(cobra.NoFileCompletions, string(stream.WatcherGroup))
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return steer(command, b, func(ctx context.Context, f *fleet.Fleet) (fleet.Outcome, error) {
@@ -83,14 +83,14 @@ func newResyncCommand() *cobra.Command {
 }
 
 func newRetryCommand() *cobra.Command {
-	command, b := steering("retry SERVICE [KIND/NAME]", "Have a service try one object, or all of its stuck keys, now")
+	command, b := newOrder("retry SERVICE [KIND/NAME]", "Have a service try one object, or all of its stuck keys, now")
 	namespace := addNamespaceFlag(command)
 	command.Args, command.ValidArgsFunction = cobra.RangeArgs(1, 3), b.oneService(b.object(namespace))
 	command.Example = "  switchyard retry avi-sync\n  switchyard retry avi-sync svc/web -n shop"
 	command.RunE = func(command *cobra.Command, args []string) error {
 		var object *fleet.Ref
 		if len(args) > 1 {
-			ref, err := fleet.ParseRef(args[1:], *namespace)
+			ref, err := b.ref(args[1:], *namespace)
 			if err != nil {
 				return err
 			}
@@ -113,7 +113,7 @@ func newRetryCommand() *cobra.Command {
 }
 
 func newReplayCommand() *cobra.Command {
-	command, b := steering("replay SERVICE --since DURATION|TIME", "Have a service reconcile again every object that has changed since some point")
+	command, b := newOrder("replay SERVICE --since DURATION|TIME", "Have a service reconcile again every object that has changed since some point")
 	command.Example = "  switchyard replay archiver --since 2h\n  switchyard replay archiver --since 2026-01-31T09:00:00Z\n  switchyard replay archiver --sequence 1"
 	since := command.Flags().String("since", "", "a `duration` back from now, or a time")
 	sequence := command.Flags().Uint64("sequence", 0, "the first `sequence` to replay, in place of --since")

@@ -10,7 +10,7 @@ import (
 
 func newStuckCommand() *cobra.Command {
 	command := &cobra.Command{Use: "stuck [SERVICE...]", Short: "List the keys that have failed five times in a row, or permanently"}
-	b := newBroker(command)
+	b := newReporter(command, looking)
 	command.ValidArgsFunction = b.services()
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return report(command, b, func(f *fleet.Fleet) ([]fleet.StuckKey, error) { return f.Stuck(command.Context(), args) }, describeStuck)

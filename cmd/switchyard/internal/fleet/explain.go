@@ -15,7 +15,7 @@ import (
 // answerLimit is how long a replica that holds a lease gets to answer.
 const answerLimit = 2 * time.Second
 
-// The phases that only the tool can tell, beside those of package control.
+// The phases that only the tool can tell, beside those of package protocol.
 const (
 	// Acknowledged says that the event was reconciled. A later sweep may have failed.
 	Acknowledged protocol.Phase = "acknowledged"
@@ -40,6 +40,10 @@ type Explanation struct {
 type Use struct {
 	Service stream.Group `json:"service"`
 	State   ServiceState `json:"state"`
+	// Result is that of the key which is furthest from synced.
+	Result protocol.Phase `json:"result,omitempty"`
+	// Unready is why the owner of one of the keys is not ready.
+	Unready []string `json:"unready,omitempty"`
 	// Keys are those that the object has reconciled.
 	Keys []KeyProgress `json:"keys"`
 	// Note says what Keys leaves out.
@@ -72,6 +76,7 @@ func (f *Fleet) Explain(ctx context.Context, ref Ref, services []string) (Explan
 		if err != nil {
 			return x, err
 		}
+		version.Writes = nil // They lack their users.
 		x.Published, question.Sequence = &version, msg.Seq
 	}
 	if x.Verdict = judge(f.watcher, key, x.Published); msg != nil {
@@ -148,19 +153,21 @@ func (f *Fleet) useBy(ctx context.Context, group stream.Group, x Explanation, an
 			for _, answer := range answers {
 				claimed = claimed || slices.Contains(answer.Keys, key)
 			}
-			switch idle := progress.Phase == protocol.Done || progress.Phase == Unknown; {
+			switch idle := isSettled(progress.Phase) || progress.Phase == Unknown; {
 			case !idle:
 			case watched && x.Published == nil, !watched && !claimed:
 				continue
 			case progress.Phase == Unknown && watched:
 				progress.Phase = f.phaseByCursor(group, progress.Partition, x.Published.Sequence)
-			case progress.Phase == protocol.Done && x.Published != nil && x.Published.Change == event.OutOfScope:
+			case isSettled(progress.Phase) && x.Published != nil && x.Published.Change == event.OutOfScope:
 				progress.Phase = LeftAlone
 			}
 		}
-		use.Keys = append(use.Keys, progress)
+		if use.Keys = append(use.Keys, progress); use.Unready == nil {
+			use.Unready = answers[progress.Owner].Unready
+		}
 	}
-	switch {
+	switch use.sumUp(x.Key); {
 	case !viewed || x.Published == nil:
 	case !current:
 		use.Note = "it reads the object through a view, and no replica that has this version answered, so the keys that depend on it are unknown"
@@ -170,6 +177,52 @@ func (f *Fleet) useBy(ctx context.Context, group stream.Group, x Explanation, an
 		use.Note = "it reads the object through a view, and no key depends on it"
 	}
 	return use, nil
+}
+
+// Notes returns those of all keys, each once, with what is wrong first.
+func (u Use) Notes() (notes []protocol.Note) {
+	for _, key := range u.Keys {
+		for _, note := range key.Notes {
+			if note.About = nil; !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	slices.SortStableFunc(notes, func(a, b protocol.Note) int {
+		return slices.Index(worstFirst, a.Phase) - slices.Index(worstFirst, b.Phase)
+	})
+	return notes
+}
+
+// worstFirst orders the phases.
+var worstFirst = []protocol.Phase{
+	protocol.Listed, protocol.Failing, Unknown, protocol.Waiting, protocol.Running, protocol.Partial, protocol.Returning, LeftAlone, Acknowledged, protocol.Done, protocol.Ignored,
+}
+
+func isSettled(phase protocol.Phase) bool {
+	return phase == protocol.Done || phase == protocol.Partial || phase == protocol.Ignored
+}
+
+// sumUp lets no key pass for the object's success while another says otherwise of it.
+func (u *Use) sumUp(object event.Key) {
+	if i := slices.IndexFunc(u.Keys, func(k KeyProgress) bool { return k.Key == object }); i >= 0 {
+		switch own := &u.Keys[i]; own.Phase {
+		case protocol.Ignored: // It wakes them, and they have nothing to say of it.
+			u.Keys = slices.DeleteFunc(u.Keys, func(k KeyProgress) bool { return k.Key != object && k.Phase == protocol.Done && len(k.Notes) == 0 })
+		case protocol.Done:
+			if slices.ContainsFunc(u.Keys, func(k KeyProgress) bool {
+				return slices.ContainsFunc(k.Notes, func(n protocol.Note) bool { return n.Phase == protocol.Partial && n.About != nil && *n.About == object })
+			}) {
+				own.Phase = protocol.Partial
+			}
+		default:
+		}
+	}
+	for _, key := range u.Keys {
+		if u.Result == "" || slices.Index(worstFirst, key.Phase) < slices.Index(worstFirst, u.Result) {
+			u.Result = key.Phase
+		}
+	}
 }
 
 // progress takes the owner's word, and otherwise that of the records.

@@ -26,11 +26,13 @@ type Fleet struct {
 	catalog event.Catalog
 	rosters map[stream.Group]lease.Roster
 	cursors map[stream.Group][]stream.CursorState
+	// answered holds the groups that have answered a roll call.
+	answered map[stream.Group]bool
 }
 
 // Read takes a look at the broker.
 func Read(ctx context.Context, conn *stream.Conn) (_ *Fleet, err error) {
-	f := &Fleet{conn: conn, cursors: map[stream.Group][]stream.CursorState{}}
+	f := &Fleet{conn: conn, cursors: map[stream.Group][]stream.CursorState{}, answered: map[stream.Group]bool{}}
 	if f.layout, err = conn.Layout(ctx); err != nil {
 		return nil, err
 	}
@@ -54,12 +56,21 @@ func Read(ctx context.Context, conn *stream.Conn) (_ *Fleet, err error) {
 	return f, err
 }
 
+// Layout returns the stream's.
+func (f *Fleet) Layout() stream.Layout { return f.layout }
+
+// Stale returns why the stream may lack the latest changes, or nil.
+func (f *Fleet) Stale() error { return f.watcher.Err() }
+
+// Catalog returns what the watcher last said that it follows.
+func (f *Fleet) Catalog() event.Catalog { return f.catalog }
+
 // Services returns the groups that are running, and the services that have cursors to come back to.
 func (f *Fleet) Services() []stream.Group {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.rosters)), func(group stream.Group) bool {
 		roster := f.rosters[group]
 		gone := group.IsDryRun() || (len(f.cursors[group]) == 0 && !roster.Pause.InForce())
-		return group == stream.WatcherGroup || (gone && len(roster.Live) == 0)
+		return group == stream.WatcherGroup || (gone && len(roster.Live) == 0 && !f.answered[group])
 	})
 }
 

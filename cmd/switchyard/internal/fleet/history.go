@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/protocol"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
 
@@ -28,6 +28,8 @@ type Version struct {
 	UID             string       `json:"uid"`
 	ResourceVersion string       `json:"resourceVersion"`
 	Observed        time.Time    `json:"observed"`
+	// Writes are those that made it, with their authors.
+	Writes []event.Write `json:"writes,omitempty"`
 	// TooLarge says that Object holds only the object's identity.
 	TooLarge bool            `json:"tooLarge,omitempty"`
 	Object   json.RawMessage `json:"object,omitempty"`
@@ -45,8 +47,28 @@ func versionOf(msg stream.Message) (Version, error) {
 	e, err := msg.Event()
 	return Version{
 		Sequence: msg.Seq, Change: e.Change, UID: e.UID, ResourceVersion: e.ResourceVersion, Observed: e.Observed,
-		TooLarge: msg.Header.Get(event.HeaderTooLarge) != "", Object: e.Object,
+		TooLarge: msg.Header.Get(event.HeaderTooLarge) != "", Object: e.Object, Writes: event.Writes(msg.Header),
 	}, err
+}
+
+// Versions returns those of an object that the stream has, without diffs.
+func (f *Fleet) Versions(ctx context.Context, key event.Key) (versions []Version, _ error) {
+	msgs, err := f.conn.Versions(ctx, event.Stream, key.Subject(f.layout.Partitions))
+	if err != nil {
+		return nil, err
+	}
+	requests, err := protocol.RequestsOf(ctx, f.conn, key)
+	for _, msg := range msgs {
+		version, unreadable := versionOf(msg)
+		for i := range version.Writes {
+			protocol.Attribute(&version.Writes[i], requests)
+		}
+		// A publish or a repartition that was repeated stores an event twice.
+		err, versions = cmp.Or(err, unreadable), append(slices.DeleteFunc(versions, func(earlier Version) bool {
+			return earlier.Observed.Equal(version.Observed) && earlier.Change == version.Change && earlier.ResourceVersion == version.ResourceVersion
+		}), version)
+	}
+	return versions, err
 }
 
 // History returns an object's versions, or says why it has none.
@@ -59,18 +81,7 @@ func (f *Fleet) History(ctx context.Context, ref Ref) (History, error) {
 		return History{}, fmt.Errorf("the stream has no history of %s: %s", key, judge(f.watcher, key, nil).Detail)
 	}
 	history := History{Key: key}
-	feed := stream.ToolFeed(event.Stream, last.Subject)
-	feed.History = true
-	var unreadable error
-	_, err = f.conn.Load(ctx, feed, func(msg stream.Message) {
-		version, err := versionOf(msg)
-		unreadable = cmp.Or(unreadable, err)
-		// A publish or a repartition that was repeated stores an event twice.
-		history.Versions = append(slices.DeleteFunc(history.Versions, func(earlier Version) bool {
-			return earlier.Observed.Equal(version.Observed) && earlier.Change == version.Change && earlier.ResourceVersion == version.ResourceVersion
-		}), version)
-	})
-	if err := errors.Join(err, unreadable); err != nil {
+	if history.Versions, err = f.Versions(ctx, key); err != nil {
 		return history, err
 	}
 	var before []string
@@ -78,24 +89,22 @@ func (f *Fleet) History(ctx context.Context, ref Ref) (History, error) {
 		if version.TooLarge {
 			continue
 		}
-		after, err := yamlLines(version.Object)
+		object, err := Decode(version.Object)
 		if err != nil {
 			return history, fmt.Errorf("sequence %d: %w", version.Sequence, err)
 		}
+		after := slices.Collect(strings.Lines(string(manifest.YAML(object))))
 		history.Versions[i].Diff, before = diff(before, after), after
 	}
 	return history, nil
 }
 
-// yamlLines leaves out what changes with every version and tells a reader nothing.
-func yamlLines(data []byte) ([]string, error) {
-	var object manifest.Object
-	if err := kubejson.UnmarshalCaseSensitivePreserveInts(data, &object); err != nil {
-		return nil, err
-	}
+// Decode leaves out what changes with every version and tells a reader nothing.
+func Decode(data []byte) (object manifest.Object, _ error) {
+	err := kubejson.UnmarshalCaseSensitivePreserveInts(data, &object)
 	delete(object, manifest.SupplementField)
 	delete(manifest.Map(object, "metadata"), "resourceVersion")
-	return slices.Collect(strings.Lines(string(manifest.YAML(object)))), nil
+	return object, err
 }
 
 func diff(before, after []string) string {

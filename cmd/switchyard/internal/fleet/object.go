@@ -23,7 +23,11 @@ var (
 const maxNamespace = 253
 
 // Ref is an object as a person names it.
-type Ref struct{ Kind, Namespace, Name string }
+type Ref struct {
+	Kind, Namespace, Name string
+	// Usual is the namespace to take if the kind has one and none is given. Unset, it is default.
+	Usual string
+}
 
 // ParseRef takes KIND/NAME or KIND NAME as kubectl does, and KIND/NAMESPACE/NAME as logs print it.
 func ParseRef(args []string, namespace string) (Ref, error) {
@@ -36,7 +40,7 @@ func ParseRef(args []string, namespace string) (Ref, error) {
 		if namespace != "" && !strings.EqualFold(namespace, parts[1]) {
 			return ref, badUsage("%s is not in the namespace %s", args[0], namespace)
 		}
-		ref = Ref{parts[0], strings.ToLower(parts[1]), parts[2]}
+		ref = Ref{Kind: parts[0], Namespace: strings.ToLower(parts[1]), Name: parts[2]}
 	}
 	switch ref.Kind = strings.ToLower(ref.Kind); {
 	case !validKind.MatchString(ref.Kind):
@@ -47,10 +51,10 @@ func ParseRef(args []string, namespace string) (Ref, error) {
 	return ref, nil
 }
 
-// resource returns what NAME[.VERSION][.GROUP] means. A kind that the watcher
+// Resource returns what NAME[.VERSION][.GROUP] means. A kind that the watcher
 // does not follow is taken as it is spelled: its objects may still be on the
 // stream, and a service's keys need not be objects at all.
-func (f *Fleet) resource(kind string) (event.Resource, error) {
+func (f *Fleet) Resource(kind string) (event.Resource, error) {
 	name, qualifier, qualified := strings.Cut(kind, ".")
 	wanted := apiVersion.ReplaceAllString(qualifier, "")
 	var best []event.Resource
@@ -88,11 +92,11 @@ func (f *Fleet) resource(kind string) (event.Resource, error) {
 
 // locate returns the object's key, and its last message if it has one.
 func (f *Fleet) locate(ctx context.Context, ref Ref) (event.Key, *stream.Message, error) {
-	resource, err := f.resource(ref.Kind)
+	resource, err := f.Resource(ref.Kind)
 	if err != nil {
 		return event.Key{}, nil, err
 	}
-	namespaces := f.namespacesOf(resource, ref.Namespace)
+	namespaces := f.namespacesOf(resource, ref)
 	// Only a few kinds, such as roles, allow capitals, so the exact spelling goes first.
 	for _, name := range slices.Compact([]string{ref.Name, strings.ToLower(ref.Name)}) {
 		for _, namespace := range namespaces {
@@ -106,12 +110,12 @@ func (f *Fleet) locate(ctx context.Context, ref Ref) (event.Key, *stream.Message
 }
 
 // namespacesOf returns where to look, likeliest first.
-func (f *Fleet) namespacesOf(resource event.Resource, given string) []string {
+func (f *Fleet) namespacesOf(resource event.Resource, ref Ref) []string {
 	switch status, known := f.catalog.Resources[resource]; {
 	case !known:
-		return []string{given, "", cmp.Or(given, defaultNamespace)}
+		return []string{ref.Namespace, "", cmp.Or(ref.Namespace, ref.Usual, defaultNamespace)}
 	case status.Namespaced:
-		return []string{cmp.Or(given, defaultNamespace)}
+		return []string{cmp.Or(ref.Namespace, ref.Usual, defaultNamespace)}
 	}
 	return []string{""}
 }
@@ -125,12 +129,12 @@ func (f *Fleet) Kinds() (names []string) {
 }
 
 // Names returns those of a kind's objects on the stream, deleted ones included.
-func (f *Fleet) Names(ctx context.Context, kind, namespace string) (names []string, _ error) {
-	resource, err := f.resource(strings.ToLower(kind))
+func (f *Fleet) Names(ctx context.Context, of Ref) (names []string, _ error) {
+	resource, err := f.Resource(strings.ToLower(of.Kind))
 	if _, known := f.catalog.Resources[resource]; !known {
 		return nil, err
 	}
-	namespace = f.namespacesOf(resource, strings.ToLower(namespace))[0]
+	namespace := f.namespacesOf(resource, of)[0]
 	feed := stream.ToolFeed(event.Stream, resource.Filter(event.AllPartitions))
 	feed.HeadersOnly = true
 	_, err = f.conn.Load(ctx, feed, func(msg stream.Message) {
@@ -139,4 +143,19 @@ func (f *Fleet) Names(ctx context.Context, kind, namespace string) (names []stri
 		}
 	})
 	return slices.Compact(slices.Sorted(slices.Values(names))), err
+}
+
+// Watched returns the resources that people mean by the kinds, which must be ones that the watcher follows.
+func (f *Fleet) Watched(kinds []string) (resources []event.Resource, _ error) {
+	for _, kind := range kinds {
+		resource, err := f.Resource(kind)
+		if _, known := f.catalog.Resources[resource]; err == nil && !known {
+			err = badUsage("the watcher follows nothing called %q", kind)
+		}
+		if err != nil {
+			return nil, err
+		}
+		resources = append(resources, resource)
+	}
+	return resources, nil
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strconv"
 	"time"
+
+	"github.com/switchyard-k8s/switchyard/internal/app/moment"
 )
 
 // Start is where a replay begins. One of its fields is set.
@@ -18,13 +20,11 @@ func ParseSince(text string) (Start, error) {
 	if ago, err := time.ParseDuration(text); err == nil && ago > 0 {
 		return Start{Ago: ago}, nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return Start{Time: at}, nil
-		}
-	}
 	if _, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return Start{}, badUsage("--since is %s: add a unit, as in %[1]sm, or use --sequence", text)
+	}
+	if at, err := moment.Parse(text, time.Now()); err == nil {
+		return Start{Time: at}, nil
 	}
 	return Start{}, badUsage("--since is %q: use a duration such as 90m, or a time such as 2006-01-02T15:04:05Z", text)
 }

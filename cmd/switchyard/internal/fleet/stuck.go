@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -32,12 +31,13 @@ func (f *Fleet) Stuck(ctx context.Context, names []string) ([]StuckKey, error) {
 		return keys, err
 	}
 	texts := map[string]string{}
-	_, err = f.conn.Load(ctx, stream.ToolFeed(stream.ErrorStream, stream.AllGroups.ErrorPrefix()+"*"), func(msg stream.Message) {
+	msgs, err := f.conn.Current(ctx, stream.ErrorStream, stream.AllGroups.ErrorPrefix()+"*")
+	if stream.IsMissing(err) {
+		return keys, nil
+	}
+	for _, msg := range msgs {
 		record, _ := stream.DecodeRecord[protocol.Record](msg) // The key is listed all the same.
 		texts[msg.Subject] = record.Error
-	})
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return keys, nil
 	}
 	for i, k := range keys {
 		keys[i].Error = cmp.Or(k.Error, texts[protocol.ErrorSubject(k.Service, k.Key)])
@@ -47,25 +47,21 @@ func (f *Fleet) Stuck(ctx context.Context, names []string) ([]StuckKey, error) {
 
 // records returns the groups' entries on a list, in order.
 func (f *Fleet) records(ctx context.Context, list protocol.List, groups []stream.Group) ([]StuckKey, error) {
-	found := map[string]StuckKey{}
-	var unreadable error
-	_, err := f.conn.Load(ctx, stream.ToolFeed(stream.RecordStream, list.Prefix(stream.AllGroups)+"*"), func(msg stream.Message) {
-		group := stream.GroupOf(msg.Subject)
-		if !slices.Contains(groups, group) {
-			return
+	keys := []StuckKey{}
+	msgs, err := f.conn.Current(ctx, stream.RecordStream, list.Prefix(stream.AllGroups)+"*")
+	for _, msg := range msgs {
+		if group := stream.GroupOf(msg.Subject); slices.Contains(groups, group) {
+			record, unreadable := stream.DecodeRecord[protocol.Record](msg)
+			listed, unreadable := holds(record, unreadable)
+			if err = cmp.Or(err, unreadable); listed {
+				keys = append(keys, StuckKey{group, record})
+			}
 		}
-		delete(found, msg.Subject)
-		record, err := stream.DecodeRecord[protocol.Record](msg)
-		stuck, err := holds(record, err)
-		if unreadable = cmp.Or(unreadable, err); stuck {
-			found[msg.Subject] = StuckKey{group, record}
-		}
-	})
-	keys := slices.AppendSeq([]StuckKey{}, maps.Values(found))
+	}
 	slices.SortFunc(keys, func(a, b StuckKey) int {
 		return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Key.String(), b.Key.String()))
 	})
-	return keys, errors.Join(err, unreadable)
+	return keys, err
 }
 
 // record returns the key's entry on a list, or nil.

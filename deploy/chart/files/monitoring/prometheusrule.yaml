@@ -39,6 +39,14 @@ spec:
           annotations:
             summary: The watcher cannot follow {{ $labels.resource }}.
             runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardresourcenotsynced
+        - alert: SwitchyardDiscoveryIncomplete
+          expr: max(switchyard_watcher_discovery_problems) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: The watcher cannot find all resources that it should follow.
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddiscoveryincomplete
         - alert: SwitchyardObjectTooLarge
           expr: |
             sum(
@@ -97,6 +105,25 @@ spec:
           annotations:
             summary: "{{ $labels.controller }} works on only {{ $value }} of its partitions."
             runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpartitionunowned
+        - alert: SwitchyardReplicaNotReady
+          expr: count by (controller) (switchyard_ready{controller!~".+_dry-run"} == 0)
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.controller }} has replicas that are not ready: {{ $value }}."
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardreplicanotready
+        - alert: SwitchyardMixedVersions
+          expr: |
+            count(count by (version) (switchyard_build_info{controller=~"watcher|annotator|archiver|avi-sync|calico-sync|machine-actuator"})) > 1
+            or count(switchyard_partitions{controller=~"annotator|archiver|avi-sync|calico-sync|machine-actuator"} unless on (instance) switchyard_build_info)
+            or count(switchyard_watcher_objects unless on (instance) switchyard_build_info)
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: An upgrade has not reached every replica.
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
         - alert: SwitchyardBacklogOld
           expr: |
             max by (controller) (
@@ -164,3 +191,11 @@ spec:
           annotations:
             summary: "VMs that belong to no Machine: {{ $value }}."
             runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmachineorphans
+        - alert: SwitchyardArchiveIncomplete
+          expr: sum(switchyard_archiver_failed_omissions and on (instance) switchyard_partitions{controller="archiver"}) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Resources and objects that the archive lacks, though nobody chose that: {{ $value }}."
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardarchiveincomplete

@@ -6,7 +6,7 @@
 {{- range concat .Values.credentials.hosts (include "switchyard.externalBroker" . | fromJson).hosts | uniq }}
   {{- $args = append $args (print "--host=" .) }}
 {{- end }}
-{{- $secrets := list "nats-ca" "nats-server" "operator-nats" }}
+{{- $secrets := list "nats-ca" "nats-server" "operator-nats" "viewer-nats" }}
 {{- range concat (.Files.Get "files/services.yaml" | fromYaml | keys) (splitList "," $own | compact) | sortAlpha }}
   {{- $secrets = append $secrets (print . "-nats") }}
 {{- end }}

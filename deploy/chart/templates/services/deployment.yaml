@@ -4,6 +4,7 @@
   {{- fail "nats.external.caSecret needs nats.external.url" }}
 {{- end }}
 {{- range $name, $service := $services }}
+{{- $audit := and (eq $name "watcher") $.Values.audit.enabled }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -60,6 +61,10 @@ spec:
             {{- else if eq $name "archiver" }}
             - --local-dir=/var/lib/archiver/archive
             {{- end }}
+            {{- if $audit }}
+            - --audit-addr=:8443
+            - --audit-tls-dir=/etc/switchyard/audit
+            {{- end }}
             {{- range $flag, $value := .flags }}
             {{- range kindIs "slice" $value | ternary $value (list $value) }}
             - {{ printf "--%s=%s" $flag (include "switchyard.text" .) | toJson }}
@@ -100,6 +105,9 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            {{- if $audit }}
+            - {name: audit, containerPort: 8443}
+            {{- end }}
           # /healthz asks no other system, so an outage restarts nothing.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
@@ -122,6 +130,9 @@ spec:
             {{- if eq $name "archiver" }}
             - {name: clone, mountPath: /var/lib/archiver}
             {{- end }}
+            {{- if $audit }}
+            - {name: audit, mountPath: /etc/switchyard/audit, readOnly: true}
+            {{- end }}
             {{- with .volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -139,6 +150,10 @@ spec:
         {{- if eq $name "archiver" }}
         - name: clone
           emptyDir: {}
+        {{- end }}
+        {{- if $audit }}
+        - name: audit
+          secret: {secretName: watcher-audit}
         {{- end }}
         {{- with .volumes }}
         {{- toYaml . | nindent 8 }}

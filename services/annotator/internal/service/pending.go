@@ -21,12 +21,13 @@ type pendingRestarts struct {
 	keys map[reconcile.Key]struct{}
 }
 
-func newPendingRestarts(nodes *reconcile.Source[struct{}], metrics prometheus.Registerer) *pendingRestarts {
-	p := &pendingRestarts{nodes: nodes, keys: map[reconcile.Key]struct{}{}}
-	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
+func newPendingRestarts(runtime *reconcile.Runtime) *pendingRestarts {
+	p := &pendingRestarts{nodes: reconcile.Watch[struct{}](runtime, "nodes"), keys: map[reconcile.Key]struct{}{}}
+	runtime.Report(p.findings)
+	promauto.With(runtime.Metrics()).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "switchyard_annotator_flanneld_restarts_pending",
 		Help: "Nodes of this replica whose flanneld must restart to advertise the right address.",
-	}, p.count)
+	}, func() float64 { return float64(len(p.names())) })
 	return p
 }
 
@@ -40,17 +41,26 @@ func (p *pendingRestarts) set(key reconcile.Key, pending bool) {
 	}
 }
 
-// count checks each Node, because no reconcile tells of a lost partition.
-func (p *pendingRestarts) count() (count float64) {
+func (p *pendingRestarts) findings() []reconcile.Finding {
+	names := p.names()
+	if len(names) == 0 {
+		return nil
+	}
+	return []reconcile.Finding{{Alert: "SwitchyardFlanneldRestartPending", Text: "Nodes whose flanneld must restart to advertise the right address", Count: len(names), Examples: names}}
+}
+
+// names checks each Node, because no reconcile tells of a lost partition.
+func (p *pendingRestarts) names() (names []string) {
 	p.mu.Lock()
 	keys := slices.Collect(maps.Keys(p.keys))
 	p.mu.Unlock()
 	for _, key := range keys {
 		if p.confirm(key) {
-			count++
+			names = append(names, key.Name)
 		}
 	}
-	return count
+	slices.Sort(names)
+	return names
 }
 
 // confirm forgets a Node that is no longer this replica's. It holds the lock

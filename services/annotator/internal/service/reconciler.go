@@ -48,6 +48,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key reconcile.Key) error {
 	case err != nil:
 		return reconcile.Permanent(err)
 	case change.Empty():
+		tell(ctx, r.policy.StandingOf(node, cluster))
 		return nil
 	case r.runtime.DryRun():
 		reconcile.Logger(ctx).Info("Would annotate the Node", describe(change)...)
@@ -72,6 +73,18 @@ func (r *reconciler) apply(ctx context.Context, node *corev1.Node, change plan.C
 		r.announcer.announce(ctx, node, reason, message)
 	}
 	return reconcile.After(recheckDelay)
+}
+
+func tell(ctx context.Context, standing plan.Standing) {
+	if standing.Ignored != "" {
+		reconcile.Ignored(ctx, standing.Ignored)
+	}
+	for _, line := range standing.Served {
+		reconcile.Synced(ctx, line)
+	}
+	for _, line := range standing.Lacking {
+		reconcile.Partial(ctx, line)
+	}
 }
 
 func describe(change plan.Change) (fields []zap.Field) {

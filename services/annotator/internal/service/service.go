@@ -51,6 +51,6 @@ func (o *options) setup(_ context.Context, runtime *reconcile.Runtime) (reconcil
 		writer:  newWriter(client.Nodes(), runtime.Metrics()),
 		// Events about cluster-scoped objects belong in the default namespace.
 		announcer: newAnnouncer(client.Events(metav1.NamespaceDefault), runtime.Metrics()),
-		pending:   newPendingRestarts(reconcile.Watch[struct{}](runtime, "nodes"), runtime.Metrics()),
+		pending:   newPendingRestarts(runtime),
 	}, nil
 }

@@ -36,6 +36,8 @@ type Archive struct {
 	omissionsChanged bool
 	// deletingSince has, for some of what the edit deletes, when the deletion began.
 	deletingSince map[event.Key]string
+	// credits are the trailers that name authors.
+	credits []string
 	// Changes lists what the edit has done so far.
 	Changes []Change
 }
@@ -110,7 +112,7 @@ func (a *Archive) Put(key event.Key, kind string, content []byte) error {
 	if err := a.tree.Write(path, content); err != nil {
 		return err
 	}
-	change := Change{Added, key}
+	change := Change{Added, key, path}
 	if a.ledger.set(path, true); exists {
 		change.Verb = Updated
 	}
@@ -154,7 +156,7 @@ func (a *Archive) Delete(key event.Key, kind string) error {
 		if err := a.tree.Remove(path); err != nil {
 			return err
 		}
-		a.Changes = append(a.Changes, Change{Deleted, key})
+		a.Changes = append(a.Changes, Change{Deleted, key, path})
 	}
 	a.ledger.set(path, false)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/trailer"
 )
 
 const (
@@ -31,6 +32,7 @@ const (
 type Change struct {
 	Verb Verb
 	Key  event.Key
+	Path string
 }
 
 // String is one line, whatever the object is called.
@@ -48,6 +50,30 @@ func Count(changes []Change) map[Verb]int {
 	return counts
 }
 
+// Credit has the commit say who made a write that it records.
+func (a *Archive) Credit(line trailer.Line) {
+	a.credits = append(a.credits, line.Format(trailer.Changed))
+}
+
+// CreditLate has it say who made writes that earlier commits recorded.
+func (a *Archive) CreditLate(lines []trailer.Line) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	for _, line := range lines {
+		a.credits = append(a.credits, line.Format(trailer.Attributed))
+	}
+	// A write makes a commit, even of a file as it is.
+	if a.note != "" {
+		return nil // The marker has been written.
+	}
+	marker, err := a.tree.Read(markerPath)
+	if err != nil {
+		return err
+	}
+	return a.tree.Write(markerPath, marker)
+}
+
 func (a *Archive) message() string {
 	lines := make([]string, len(a.Changes))
 	for i, change := range a.Changes {
@@ -59,6 +85,8 @@ func (a *Archive) message() string {
 	subject := a.note
 	switch {
 	case subject != "":
+	case len(lines) == 0 && len(a.credits) > 0:
+		subject = "Name the users behind earlier changes"
 	case len(lines) == 0 && !a.omissionsChanged:
 		return "Update the list of the archiver's files\n"
 	case len(lines) == 0:
@@ -72,7 +100,7 @@ func (a *Archive) message() string {
 		lines = append(lines, omissionsNote)
 	}
 	message := strings.TrimSpace(subject+"\n\n"+strings.Join(lines, "\n")) + "\n"
-	if trailers := a.deletionTrailers(); trailers != "" {
+	if trailers := a.deletionTrailers() + strings.Join(a.credits, ""); trailers != "" {
 		message += "\n" + trailers
 	}
 	return message

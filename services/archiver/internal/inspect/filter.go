@@ -4,12 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
-	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
 )
 
@@ -27,20 +23,6 @@ var shortNames = map[string][]string{
 type filter struct {
 	objects           []source.ObjectName
 	namespaces, kinds []string
-}
-
-// keyOf goes by the path for the resource. katafygio's paths have only the kind, so there it guesses.
-func keyOf(object manifest.Object, path string) event.Key {
-	kind := schema.FromAPIVersionAndKind(manifest.String(object, "apiVersion"), manifest.String(object, "kind"))
-	guess, _ := meta.UnsafeGuessKindToResource(kind)
-	key := event.Key{
-		Resource:  event.NewResource(guess.Group, guess.Resource),
-		Namespace: manifest.String(object, "metadata", "namespace"), Name: manifest.String(object, "metadata", "name"),
-	}
-	if layout.IsObjectPath(path) {
-		key.Resource = event.Resource(strings.Split(path, "/")[1])
-	}
-	return key
 }
 
 func isCalled(resource event.Resource, kind, wanted string) bool {

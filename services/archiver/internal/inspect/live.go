@@ -17,6 +17,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/layout"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
+	"github.com/switchyard-k8s/switchyard/internal/archivestore/history"
 	"github.com/switchyard-k8s/switchyard/internal/kube"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/omission"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/source"
@@ -182,44 +183,44 @@ func (w *comparison) itemsOf(reason omission.Reason) (items []string) {
 }
 
 // read takes a file that cannot be read for one that holds no object.
-func (w *comparison) read(path string) (version, file) {
+func (w *comparison) read(path string) (history.Version, file) {
 	content, err := w.archive.Read(path)
 	if err != nil {
 		w.unseen[path], w.problems = false, append(w.problems, fmt.Errorf("%q: %w", path, err))
 	}
-	return parseVersion(content, w.source.Identities), file{path, sha256.Sum256(content)}
+	return history.Parse(content, w.source.Identities), file{path, sha256.Sum256(content)}
 }
 
 func (w *comparison) compareObject(resource event.Resource, live manifest.Object) error {
-	key, kind := keyOf(live, ""), manifest.String(live, "kind")
+	key, kind := history.KeyOf(live, ""), manifest.String(live, "kind")
 	key.Resource = resource
-	var held version
+	var held history.Version
 	d := difference{key: key}
 	legacy, _ := layout.KatafygioPath(key, kind)
 	for _, path := range []string{layout.Path(key), legacy} {
-		if held.object != nil || !w.unseen[path] {
+		if held.Object != nil || !w.unseen[path] {
 			continue
 		}
 		// In katafygio's layout, one kind of two groups shares a path.
-		if found, file := w.read(path); path != legacy || manifest.Group(found.object) == manifest.Group(live) {
+		if found, file := w.read(path); path != legacy || manifest.Group(found.Object) == manifest.Group(live) {
 			held, d.file, w.unseen[path] = found, file, false
 		}
 	}
 	if !w.filter.matches(key, kind) || w.isLeftOut(key, live) {
 		return nil
 	}
-	if w.compared++; reflect.DeepEqual(held.object, live) {
+	if w.compared++; reflect.DeepEqual(held.Object, live) {
 		return nil
 	}
-	blind := held.sealed
-	if held.object != nil && credential.HasConcealed(held.object) {
-		held.concealed = runtime.DeepCopyJSON(held.object)
-		blind = len(credential.Reveal(held.object, live, w.source.Identities).Kept) > 0
+	blind := held.Sealed
+	if held.Object != nil && credential.HasConcealed(held.Object) {
+		held.Concealed = runtime.DeepCopyJSON(held.Object)
+		blind = len(credential.Reveal(held.Object, live, w.source.Identities).Kept) > 0
 	}
 	if blind {
 		w.blind++
 	}
-	d.change, _ = compare(held, version{object: live})
+	d.change, _ = compare(held, history.Version{Object: live})
 	d.Fields = slices.DeleteFunc(d.Fields, func(f fieldChange) bool { return f.After == mayHaveChanged })
 	if d.Verb == "updated" && len(d.Fields) == 0 {
 		return nil
@@ -238,19 +239,19 @@ func (w *comparison) isLeftOut(key event.Key, object manifest.Object) bool {
 }
 
 func (w *comparison) reportIfGone(path string) error {
-	if !w.unseen[path] || (layout.IsObjectPath(path) && w.unread[keyOf(nil, path).Resource]) {
+	if !w.unseen[path] || (layout.IsObjectPath(path) && w.unread[history.KeyOf(nil, path).Resource]) {
 		return nil
 	}
 	held, file := w.read(path)
-	d, kind := difference{key: keyOf(held.object, path), file: file}, manifest.String(held.object, "kind")
-	if resource, known := w.served[schema.GroupKind{Group: manifest.Group(held.object), Kind: kind}]; known {
+	d, kind := difference{key: history.KeyOf(held.Object, path), file: file}, manifest.String(held.Object, "kind")
+	if resource, known := w.served[schema.GroupKind{Group: manifest.Group(held.Object), Kind: kind}]; known {
 		d.key.Resource = resource // Better than the guess for katafygio's paths.
 	}
 	group, _ := d.key.Resource.Split()
-	if !w.wants(held.object, path) || w.unread[d.key.Resource] || w.unread[event.NewResource(group, "")] || w.isLeftOut(d.key, held.object) ||
+	if !w.wants(held.Object, path) || w.unread[d.key.Resource] || w.unread[event.NewResource(group, "")] || w.isLeftOut(d.key, held.Object) ||
 		!layout.IsPathOf(path, d.key, kind) {
 		return nil
 	}
-	d.change, _ = compare(held, version{})
+	d.change, _ = compare(held, history.Version{})
 	return w.found(d)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/services/archiver/internal/terminal"
 )
 
@@ -49,7 +50,11 @@ func (p *printer) print(c change) error {
 		p.commit = c.Commit
 		p.say("%s  commit %.7s", c.Time.Local().Format("2006-01-02 15:04:05 -0700"), c.Commit)
 	}
-	p.say("  %-8s %s", c.Verb, c.object())
+	line := fmt.Sprintf("  %-8s %s", c.Verb, c.object())
+	if len(c.Authors) > 0 {
+		line += "  (" + event.Authors(c.Authors) + ")"
+	}
+	p.say("%s", line)
 	for _, f := range c.Fields {
 		p.printField(f)
 	}

@@ -35,7 +35,7 @@ type origin interface {
 	Catalog() event.Catalog
 	// FreshCatalog fails unless the catalog can be believed now.
 	FreshCatalog(context.Context) (event.Catalog, error)
-	Get(reconcile.Key) (reconcile.Object[manifest.Object], error)
+	GetWithWrites(reconcile.Key) (reconcile.Object[manifest.Object], []event.Write, error)
 }
 
 type archiver struct {
@@ -50,12 +50,14 @@ type archiver struct {
 	settings  archive.Settings
 	metrics   metrics
 	omissions *omissions
+	authors   authors
 	// quiet leaves reporting to the dump's summary.
 	quiet bool
 	// awaitsNames says that --exclude-kind is ours to apply, which takes the catalog.
 	awaitsNames bool
 
 	failure     atomic.Pointer[error]
+	lastCommit  atomic.Pointer[time.Time]
 	secretsOnce sync.Once
 	tally       tally
 	churn       churn
@@ -87,15 +89,22 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 // write reads each object after the store has fetched, so that a slow batch
 // cannot put an older state on top of another replica's newer one.
 func (a *archiver) write(ctx context.Context, keys []reconcile.Key) (failures reconcile.KeyErrors, err error) {
-	var kept int
-	err = a.update(ctx, func(files *archive.Archive, tried verdicts) error {
-		failures, kept = reconcile.KeyErrors{}, 0
+	var (
+		states    map[reconcile.Key]fileState
+		committed func()
+	)
+	err = a.update(ctx, func(files *archive.Archive, tried verdicts) (err error) {
+		failures, states = reconcile.KeyErrors{}, map[reconcile.Key]fileState{}
+		writes := map[reconcile.Key][]event.Write{}
 		for _, key := range keys {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
 			state := none
-			object, err := a.origin.Get(key)
+			object, ofObject, err := a.origin.GetWithWrites(key)
+			if len(ofObject) > 0 {
+				writes[key] = ofObject
+			}
 			if object.Deleted { // An object that took the name out of the watcher's sight has no file.
 				object.State = reconcile.Absent
 			}
@@ -105,30 +114,24 @@ func (a *archiver) write(ctx context.Context, keys []reconcile.Key) (failures re
 			a.tally.handled.Add(1)
 			if a.judge(tried, object, state, err); err != nil {
 				failures[key] = err
-			} else if state == whole || state == partial {
-				kept++
+			} else {
+				states[key] = state
 			}
 		}
-		return nil
+		committed, err = a.authors.credit(ctx, files, writes)
+		return err
 	})
-	if err == nil {
-		a.tally.kept.Add(int64(kept))
+	if err != nil {
+		return failures, err
 	}
-	return failures, err
+	committed()
+	for key, state := range states {
+		if state.tell(reconcile.About(ctx, key)); state == whole || state == partial {
+			a.tally.kept.Add(1)
+		}
+	}
+	return failures, nil
 }
-
-// fileState is how an object stands in the archive.
-type fileState int
-
-const (
-	// none is for an object that is gone, unknown or excluded.
-	none fileState = iota
-	whole
-	// partial is for one whose credentials are withheld.
-	partial
-	// stale is for an excluded one whose file would not show a restore that it is.
-	stale
-)
 
 func (a *archiver) apply(files *archive.Archive, object reconcile.Object[manifest.Object]) (fileState, error) {
 	key := object.Key
@@ -143,17 +146,22 @@ func (a *archiver) apply(files *archive.Archive, object reconcile.Object[manifes
 	case !described && a.awaitsNames:
 		return none, reconcile.After(catalogDelay)
 	case a.filter.excludesKey(key, kind, resource.Names):
-		return none, nil
+		return excluded, nil
 	case !a.filter.admits(key, *object.Value):
 		if held := files.Object(key, kind); held != nil && a.filter.admits(key, held) {
 			return stale, nil
 		}
-		return none, nil
+		if (omission.Subject{Key: key, Labels: manifest.Labels(*object.Value)}).IsDerived() {
+			return derived, nil
+		}
+		return excluded, nil
 	}
 	content, withheld, err := a.renderer.render(key, *object.Value, func() []byte { return files.Content(key, kind) })
 	switch {
-	case err != nil || len(content) == 0:
+	case err != nil:
 		return none, err
+	case len(content) == 0:
+		return unencrypted, nil
 	case withheld:
 		return partial, files.Put(key, kind, content)
 	}
@@ -276,6 +284,9 @@ func (a *archiver) report(changes []archive.Change) {
 	for verb, count := range archive.Count(changes) {
 		a.metrics.changes.WithLabelValues(changeLabels[verb]).Add(float64(count))
 		fields = append(fields, zap.Int(changeLabels[verb], count))
+	}
+	if len(changes) > 0 {
+		a.lastCommit.Store(new(time.Now()))
 	}
 	if len(changes) > 0 && !a.quiet {
 		a.log.Info("Archived", fields...)

@@ -129,7 +129,12 @@ func (o *options) setup(_ context.Context, runtime *reconcile.Runtime) (reconcil
 	batch := reconcile.Batch{Finish: a.finish, Wait: o.commitInterval, Shared: true, MaxKeys: filesPerCommit, Timeout: commandsPerBatch * o.git.Timeout}
 	if o.noGit {
 		batch.Wait, batch.MaxKeys = 0, filesPerBatch
+	} else {
+		from.KeepWrites()
+		a.authors.identify = runtime.Identify
+		runtime.Go(func(ctx context.Context) { a.authors.follow(ctx, o.commitInterval, runtime.Notice) })
 	}
+	a.declareReport(runtime)
 	runtime.Batch(batch)
 	runtime.Sweep(reconcile.Sweep{List: a.list, Period: cmp.Or(time.Duration(o.resyncSeconds)*time.Second, never), AllowMassDelete: o.allowMassDelete})
 	runtime.ReadyWhen("archive", a.lastFailure)

@@ -68,7 +68,7 @@ func (s *snapshot) Catalog() event.Catalog { return s.catalog }
 
 func (s *snapshot) FreshCatalog(context.Context) (event.Catalog, error) { return s.catalog, nil }
 
-func (s *snapshot) Get(key event.Key) (object reconcile.Object[manifest.Object], err error) {
+func (s *snapshot) GetWithWrites(key event.Key) (object reconcile.Object[manifest.Object], _ []event.Write, err error) {
 	object.Key = key
 	if s.provesAbsent(key) {
 		object.State = reconcile.Absent
@@ -79,5 +79,5 @@ func (s *snapshot) Get(key event.Key) (object reconcile.Object[manifest.Object],
 			err = kubejson.UnmarshalCaseSensitivePreserveInts(data, &object.Value)
 		}
 	}
-	return object, err
+	return object, nil, err
 }

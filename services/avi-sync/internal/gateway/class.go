@@ -24,14 +24,15 @@ var supported = []features.FeatureName{
 
 // SetClassStatus edits one of our classes.
 func SetClassStatus(class *v1.GatewayClass) {
-	conditions{&class.Status.Conditions, class.Generation}.trueUnless(accepted, checkClass(class))
+	conditions{&class.Status.Conditions, class.Generation}.trueUnless(accepted, CheckClass(class))
 	class.Status.SupportedFeatures = nil
 	for _, name := range slices.Sorted(slices.Values(supported)) {
 		class.Status.SupportedFeatures = append(class.Status.SupportedFeatures, v1.SupportedFeature{Name: v1.FeatureName(name)})
 	}
 }
 
-func checkClass(class *v1.GatewayClass) *Fault {
+// CheckClass returns why one of our classes is not accepted, or nil.
+func CheckClass(class *v1.GatewayClass) *Fault {
 	if class.Spec.ParametersRef != nil {
 		return Faultf(v1.GatewayClassReasonInvalidParameters, "GatewayClass %s has a parametersRef, and avi-sync takes none", class.Name)
 	}

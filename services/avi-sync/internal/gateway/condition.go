@@ -27,6 +27,8 @@ func Faultf[Reason ~string](reason Reason, format string, args ...any) *Fault {
 	return &Fault{string(reason), strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
 }
 
+func (f *Fault) String() string { return f.message }
+
 // conditions edits a list in place. It keeps other types, and the time of a status that stays.
 type conditions struct {
 	list       *[]metav1.Condition

@@ -57,8 +57,8 @@ func (p Planner) checkGateway(gateway *v1.Gateway) *Fault {
 	switch class := p.Class(string(gateway.Spec.GatewayClassName)); {
 	case class == nil:
 		return Faultf(v1.GatewayReasonInvalid, "GatewayClass %s does not exist", gateway.Spec.GatewayClassName)
-	case checkClass(class) != nil:
-		return checkClass(class)
+	case CheckClass(class) != nil:
+		return CheckClass(class)
 	case gateway.Spec.Infrastructure != nil && gateway.Spec.Infrastructure.ParametersRef != nil:
 		return Faultf(v1.GatewayReasonInvalidParameters, "avi-sync takes no parametersRef")
 	case slices.ContainsFunc(gateway.Spec.Addresses, func(a v1.GatewaySpecAddress) bool { return ptr.Deref(a.Type, v1.IPAddressType) != v1.IPAddressType }):

@@ -25,10 +25,7 @@ func (c *Config) ServesIngress(ingress *networkingv1.Ingress, classes []*network
 	if c.Excludes(ingress.Namespace) {
 		return false
 	}
-	name := strings.TrimSpace(ingress.Annotations[annotationClass])
-	if ingress.Spec.IngressClassName != nil {
-		name = *ingress.Spec.IngressClassName
-	}
+	name := classOf(ingress)
 	var ours, ourDefault bool
 	for _, class := range classes {
 		if class.Name == name {
@@ -40,6 +37,33 @@ func (c *Config) ServesIngress(ingress *networkingv1.Ingress, classes []*network
 	}
 	byAnnotation := ours && c.Class == DefaultClass && ingress.Spec.IngressClassName == nil && name == legacyClass
 	return byAnnotation || (name == "" && ourDefault)
+}
+
+func classOf(ingress *networkingv1.Ingress) string {
+	if ingress.Spec.IngressClassName != nil {
+		return *ingress.Spec.IngressClassName
+	}
+	return strings.TrimSpace(ingress.Annotations[annotationClass])
+}
+
+// WhyNotIngress explains an Ingress that is not served.
+func (c *Config) WhyNotIngress(ingress *networkingv1.Ingress) string {
+	switch class := classOf(ingress); {
+	case c.Excludes(ingress.Namespace):
+		return whyExcluded
+	case class == "":
+		return "it names no class, and no default IngressClass has the controller " + c.Class
+	default:
+		return "its class is " + class + ", which is no IngressClass with the controller " + c.Class
+	}
+}
+
+// WhyNotGateway explains a Gateway that is not served.
+func (c *Config) WhyNotGateway(namespace, class string) string {
+	if c.Excludes(namespace) {
+		return whyExcluded
+	}
+	return "its class is " + class + ", which is no GatewayClass with the controller " + c.Class
 }
 
 // HostsOf returns an Ingress's hosts in order, each once.

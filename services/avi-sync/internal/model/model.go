@@ -109,6 +109,8 @@ func familyOf(ip netip.Addr) corev1.IPFamily {
 	return corev1.IPv6Protocol
 }
 
+const whyExcluded = "its namespace is excluded"
+
 // Excludes reports whether nothing is served in the namespace.
 func (c *Config) Excludes(namespace string) bool {
 	return slices.Contains(c.ExcludedNamespaces, namespace)

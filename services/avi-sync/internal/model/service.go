@@ -16,15 +16,23 @@ import (
 )
 
 // Serves reports whether a Service gets an address.
-func (c *Config) Serves(service *corev1.Service) bool {
+func (c *Config) Serves(service *corev1.Service) bool { return c.WhyNot(service) == "" }
+
+// WhyNot says why a Service gets no address from us, or is "".
+func (c *Config) WhyNot(service *corev1.Service) string {
 	switch spec := service.Spec; {
-	case c.Excludes(service.Namespace), len(spec.Ports) == 0, spec.Type != corev1.ServiceTypeLoadBalancer:
-		return false
-	case spec.LoadBalancerClass == nil:
-		return c.ClasslessServices
-	default:
-		return *spec.LoadBalancerClass == c.Class
+	case c.Excludes(service.Namespace):
+		return whyExcluded
+	case spec.Type != corev1.ServiceTypeLoadBalancer:
+		return "its type is not LoadBalancer, so it gets no address of its own"
+	case len(spec.Ports) == 0:
+		return "it has no ports"
+	case spec.LoadBalancerClass == nil && !c.ClasslessServices:
+		return "it has no loadBalancerClass, and only " + c.Class + " is served"
+	case spec.LoadBalancerClass != nil && *spec.LoadBalancerClass != c.Class:
+		return "its loadBalancerClass is " + *spec.LoadBalancerClass + ", and only " + c.Class + " is served"
 	}
+	return ""
 }
 
 // Service returns the objects of a Service that is served at an address of its own.

@@ -29,12 +29,15 @@ type reporter struct {
 // warn records a key's warnings, and its error on each of the subjects. It
 // reports whether the key has just recovered from an error.
 func (r *reporter) warn(ctx context.Context, key reconcile.Key, warnings []model.Notice, err error, subjects []corev1.ObjectReference) (recovered bool) {
+	for _, warning := range warnings {
+		reconcile.Partial(about(ctx, warning.About), warning.Message)
+	}
 	if result := reconcile.ResultOf(err); result.Requeue || result.Batched || errors.Is(ctx.Err(), context.Canceled) {
 		return false
 	}
-	for _, about := range subjects {
+	for _, subject := range subjects {
 		if err != nil {
-			warnings = append(warnings, model.Notice{About: about, Reason: reasonFailed, Message: err.Error()})
+			warnings = append(warnings, model.Notice{About: subject, Reason: reasonFailed, Message: err.Error()})
 		}
 	}
 	before, now := r.standing.take(key), map[model.Notice]time.Time{}

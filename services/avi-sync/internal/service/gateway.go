@@ -50,11 +50,18 @@ func (s *syncer) syncGateway(ctx context.Context, key reconcile.Key) error {
 		err = s.converge(ctx, &g.job)
 	}
 	if err = cmp.Or(err, g.refusal); g.plan == nil {
-		s.events.warn(ctx, key, nil, err, g.subjects())
+		if s.events.warn(ctx, key, nil, err, g.subjects()); g.gateway != nil {
+			s.tellForeign(ctx, g.gateway)
+		}
 		return err
 	}
 	outcome := g.outcomeOf(err)
 	err = cmp.Or(g.publish(ctx, outcome), err)
+	s.tell(ctx, &g.job, g.subjects()...)
+	tellFaults(ctx, gateway.FaultsOf(g.gateway))
+	for _, set := range g.plan.Sets {
+		tellFaults(about(ctx, gateway.Subject(gateway.KindListenerSet, set)), gateway.FaultsOfSet(set))
+	}
 	if recovered := s.events.warn(ctx, key, g.job.Warnings, err, g.subjects()); err == nil && (g.reshaped || recovered) {
 		s.events.synced(g.plan.Frontend.Owner, "Avi serves it at "+join(outcome.Addresses))
 	}
@@ -69,7 +76,15 @@ func (s *syncer) mayBeOurs(ctx context.Context, key reconcile.Key) (bool, error)
 	v := s.cluster.surveyGateways(ctx)
 	gw := v.Gateway(types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
 	objects, _ := s.mirror.Objects(key)
-	return gw == nil || len(objects) > 0 || v.planner.Serves(gw, true), v.err
+	ours := gw == nil || len(objects) > 0 || v.planner.Serves(gw, true)
+	if !ours {
+		s.tellForeign(ctx, gw)
+	}
+	return ours, v.err
+}
+
+func (s *syncer) tellForeign(ctx context.Context, gw *gatewayv1.Gateway) {
+	reconcile.Ignored(ctx, s.Model.WhyNotGateway(gw.Namespace, string(gw.Spec.GatewayClassName)))
 }
 
 func (g *gatewayJob) subjects() []corev1.ObjectReference {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"strings"
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -54,6 +55,12 @@ func (r routesOfKind[T]) syncStatus(v *gatewaySurvey, key reconcile.Key) error {
 	verdict := v.planner.Judge(r.read(object))
 	if v.err != nil {
 		return v.err
+	}
+	attached, faults := verdict.Review()
+	if tellFaults(v.ctx, faults); len(attached) > 0 {
+		reconcile.Synced(v.ctx, "it is attached to "+strings.Join(attached, ", "))
+	} else if len(faults) == 0 {
+		reconcile.Ignored(v.ctx, "none of its parents is served by avi-sync")
 	}
 	return r.setStatus(v.ctx, object, func(object *T) { verdict.SetStatus(r.read(object)) })
 }

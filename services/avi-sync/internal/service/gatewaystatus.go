@@ -15,8 +15,15 @@ import (
 
 func (s *syncer) syncGatewayClass(ctx context.Context, key reconcile.Key) error {
 	class, err := s.cluster.api.classes.get(ctx, "", key.Name)
-	if err != nil || class == nil || string(class.Spec.ControllerName) != s.Model.Class {
+	if err != nil || class == nil {
 		return err
+	}
+	if controller := string(class.Spec.ControllerName); controller != s.Model.Class {
+		reconcile.Ignored(ctx, "its controller is "+controller)
+		return nil
+	}
+	if fault := gateway.CheckClass(class); fault != nil {
+		reconcile.Ignored(ctx, fault.String())
 	}
 	return s.cluster.api.classes.setStatus(ctx, class, gateway.SetClassStatus)
 }

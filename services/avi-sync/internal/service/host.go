@@ -57,6 +57,7 @@ func (s *syncer) syncHost(ctx context.Context, key reconcile.Key) error {
 		return v.check()
 	}
 	err := s.converge(ctx, j)
+	s.tell(ctx, j, refsOf(routing.Ingresses)...)
 	recovered := s.events.warn(ctx, key, j.Warnings, err, refsOf(routing.Ingresses))
 	if err := cmp.Or(s.announce(ctx, j, model.NamesOf(routing.Refused), func(before, after model.Record) []reconcile.Key {
 		return s.concernedBy(j, before, after)

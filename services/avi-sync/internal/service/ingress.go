@@ -32,6 +32,7 @@ func (s *syncer) syncIngress(ctx context.Context, key reconcile.Key) error {
 		return err
 	}
 	if len(served) == 0 {
+		reconcile.Ignored(ctx, s.Model.WhyNotIngress(ingress))
 		return s.withdrawStatus(ctx, key, ingress, knownForeign)
 	}
 	err = cmp.Or(s.publishIngress(ctx, key, ingress), reconcile.Permanent(model.Validate(ingress)))
@@ -80,6 +81,11 @@ func (s *syncer) publishIngress(ctx context.Context, key reconcile.Key, ingress 
 		if len(addresses) > 0 {
 			s.events.synced(model.IngressRef(ingress), "Avi serves it at "+join(addresses))
 		}
+	}
+	if len(addresses) > 0 {
+		reconcile.Synced(ctx, "Avi serves it at "+join(addresses))
+	} else {
+		reconcile.Partial(ctx, "it has no address yet")
 	}
 	var lagging []reconcile.Key
 	for _, host := range standing.Lagging {

@@ -48,6 +48,9 @@ func (s *syncer) syncService(ctx context.Context, key reconcile.Key) error {
 	err = s.converge(ctx, j)
 	if !served {
 		s.events.warn(ctx, key, nil, nil, nil)
+		if service != nil && !s.Model.Serves(service) {
+			reconcile.Ignored(ctx, s.Model.WhyNot(service))
+		}
 		return err
 	}
 
@@ -59,9 +62,10 @@ func (s *syncer) syncService(ctx context.Context, key reconcile.Key) error {
 		published, failed = s.publishService(ctx, service, objects)
 		err = cmp.Or(failed, err)
 	}
-	about := model.ServiceRef(service)
-	if recovered := s.events.warn(ctx, key, j.Warnings, err, []corev1.ObjectReference{about}); err == nil && (j.reshaped || published || recovered) {
-		s.events.synced(about, "Avi serves it at "+join(addresses))
+	subject := model.ServiceRef(service)
+	s.tell(ctx, j, subject)
+	if recovered := s.events.warn(ctx, key, j.Warnings, err, []corev1.ObjectReference{subject}); err == nil && (j.reshaped || published || recovered) {
+		s.events.synced(subject, "Avi serves it at "+join(addresses))
 	}
 	return err
 }

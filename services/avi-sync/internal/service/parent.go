@@ -57,6 +57,7 @@ func (s *syncer) syncParent(ctx context.Context, key reconcile.Key) error {
 	}
 
 	served := routing.Served()
+	s.tell(ctx, j, refsOf(served)...)
 	if recovered := s.events.warn(ctx, key, j.Warnings, err, refsOf(served)); err == nil && recovered {
 		for _, about := range refsOf(served) {
 			s.events.synced(about, "Avi has the parent "+key.Name)

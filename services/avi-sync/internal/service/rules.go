@@ -150,11 +150,17 @@ func syncRule[T any](ctx context.Context, s *syncer, key reconcile.Key, view *fi
 	v := s.survey(ctx, config, key)
 	ours, rejection := judge(v.planner, rule)
 	waits := v.awaitsTakeover(key.Namespace)
-	if err := v.check(); err != nil || !ours {
+	switch err := v.check(); {
+	case err != nil:
 		return err
-	}
-	if waits {
+	case !ours:
+		reconcile.Ignored(ctx, "no Ingress that avi-sync serves in its namespace has its host")
+		return nil
+	case waits:
+		reconcile.Ignored(ctx, "AKO still serves its namespace")
 		return reconcile.After(s.Sweep.Period)
+	case rejection != nil:
+		reconcile.Ignored(ctx, "it is rejected: "+rejection.Error())
 	}
 	if err := view.setStatus(ctx, rule, func(rule *T) { *status(rule) = ako.StatusOf(rejection) }); err != nil || rejection == nil {
 		return err

@@ -68,7 +68,7 @@ func (s *syncer) syncSharedVIP(ctx context.Context, key reconcile.Key) error {
 			changed = append(changed, model.ServiceRef(service))
 		}
 	}
-	if s.events.warn(ctx, key, j.Warnings, err, subjects) {
+	if s.tell(ctx, j, subjects...); s.events.warn(ctx, key, j.Warnings, err, subjects) {
 		changed = subjects
 	}
 	for _, about := range changed {

@@ -31,6 +31,7 @@ type appliedRoutes struct {
 
 func (s *syncer) syncRoutes(ctx context.Context) error {
 	if s.NoRoutes {
+		reconcile.Ignored(ctx, "static routes are turned off")
 		return nil
 	}
 	if rest := time.Until(s.restsUntil.get(routesKey)); rest > 0 {
@@ -58,6 +59,7 @@ func (s *syncer) syncRoutes(ctx context.Context) error {
 			return err
 		}
 	}
+	reconcile.Synced(ctx, fmt.Sprintf("VRF %s: %d routes to pod networks", config.VRF, len(routes)))
 	s.appliedRoutes.put(routesKey, wanted)
 	s.restsUntil.put(routesKey, time.Now().Add(rest))
 	return nil

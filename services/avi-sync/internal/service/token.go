@@ -44,6 +44,7 @@ func (s *syncer) syncToken(ctx context.Context) error {
 		return nil
 	case name.Name == "" || s.runtime.DryRun():
 		reconcile.Logger(ctx).Warn("The token will soon expire: replace it, or have it renewed with --avi-token-secret", zap.Time("expires", expires))
+		reconcile.Partial(ctx, "the token expires at "+expires.Format(time.RFC3339)+", and is not renewed")
 		return nil
 	}
 	return s.renewToken(ctx, name, version)

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/switchyard-k8s/switchyard/event"
@@ -136,7 +135,7 @@ func (s *syncer) follow(ctx context.Context, node *corev1.Node) error {
 		return err
 	}
 	wait, err := s.collect(ctx, node)
-	switch {
+	switch s.tell(ctx, node.Name); {
 	case err != nil:
 		return err
 	case wait > 0 && unreadable != nil:
@@ -181,15 +180,13 @@ func (s *syncer) remove(ctx context.Context, name string) error {
 		}
 		return steps, nil
 	})
-	if err == nil && waiting && !exists {
+	switch {
+	case err != nil, exists:
+		return err
+	case waiting:
+		reconcile.Synced(ctx, "waiting for Kubernetes to delete its Pods, whose addresses stay until then")
 		return reconcile.After(podRecheck)
 	}
-	for _, h := range s.hostsOf(name) {
-		for _, a := range h.Allocations() {
-			if !a.Recognized() && err == nil && !exists {
-				reconcile.Logger(ctx).Warn("Keeping an address of a deleted Node that is neither a Pod's nor a tunnel's", zap.Stringer("address", a.Address), zap.String("handle", a.Handle))
-			}
-		}
-	}
-	return err
+	s.tellRemoved(ctx, name)
+	return nil
 }

@@ -50,8 +50,12 @@ func (a *actuator) newApprover(config *rest.Config) (*approver, error) {
 
 func (a *approver) sync(ctx context.Context, key reconcile.Key) error {
 	found, err := a.requests.Get(key)
-	if found.State != reconcile.Present || plan.Requester(found.Value) == "" {
+	if found.State != reconcile.Present {
 		return err
+	}
+	if plan.Requester(found.Value) == "" {
+		reconcile.Ignored(ctx, "it is not a kubelet's request for a serving certificate, or it has its answer")
+		return nil
 	}
 	// The stream's copy may have an older resourceVersion, which the answer must match.
 	csr, err := a.client.Get(ctx, key.Name, metav1.GetOptions{})
@@ -65,6 +69,7 @@ func (a *approver) sync(ctx context.Context, key reconcile.Key) error {
 	case m == nil && time.Since(csr.CreationTimestamp.Time) < requestLife: // Its Node may be about to be linked.
 		return reconcile.After(pollDelay(csr.CreationTimestamp))
 	case m == nil:
+		reconcile.Ignored(ctx, "its Node is no Machine's")
 		return nil
 	}
 	// The kubelet writes the Node's addresses, so only the provider's prove anything.

@@ -42,6 +42,7 @@ func (a *actuator) syncCluster(ctx context.Context, key reconcile.Key) error {
 		c.set(api.Ready, no, reasonNoClusterInfo, problem.Error())
 	default:
 		c.set(api.Ready, yes, api.Ready, "")
+		reconcile.Synced(ctx, fmt.Sprintf("its Machines are made on %s, and join at %s", status.Provider, status.Endpoint))
 	}
 	if c.stamp(cluster.Generation); !reflect.DeepEqual(before, *status) {
 		err = a.clusters.updateStatus(ctx, cluster)

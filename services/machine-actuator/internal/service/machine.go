@@ -63,7 +63,9 @@ func (a *actuator) syncMachine(ctx context.Context, key reconcile.Key) error {
 	if m.DeletionTimestamp != nil && !p.machine.HasFinalizer() {
 		return err
 	}
-	return cmp.Or(p.saveOutcome(ctx), err)
+	err = cmp.Or(p.saveOutcome(ctx), err)
+	p.tell(ctx)
+	return err
 }
 
 // saveOutcome is save, but gets past an edit that left the status alone. A deletion

@@ -13,10 +13,7 @@ import (
 func (a *actuator) instrument(providers map[string]cloud.Provider) map[string]cloud.Provider {
 	factory := promauto.With(a.runtime.Metrics())
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "switchyard_machine_orphans", Help: "VMs of this cluster that no Machine has. One replica reports them."}, func() float64 {
-		if _, owned := a.runtime.OwnedSince(orphansKey); !owned {
-			return 0
-		}
-		return float64(a.orphans.count.Load())
+		return float64(a.orphanCount())
 	})
 	calls := factory.NewCounterVec(prometheus.CounterOpts{Name: "switchyard_machine_provider_calls_total", Help: "Calls to providers."}, []string{"provider", "verb", "result"})
 	for name, provider := range providers {

@@ -138,6 +138,7 @@ func (a *actuator) setup(ctx context.Context, runtime *reconcile.Runtime) (recon
 	a.runtime.Sweep(a.sweep)
 	a.orphans.guard = a.runtime.NewGuard(orphansKey.Resource)
 	a.runtime.GoAlways(a.followRemoval)
+	a.runtime.Report(a.findings)
 	a.runtime.ReadyWhen("installation", a.remover.ready)
 	return a, nil
 }

@@ -59,6 +59,7 @@ func (a *actuator) syncSet(ctx context.Context, key reconcile.Key) error {
 		}
 	}
 	summarizeSet(set, members, changes, err)
+	tellSet(ctx, set)
 	if !reflect.DeepEqual(before, *status) {
 		err = cmp.Or(a.sets.updateStatus(ctx, set), err)
 	}

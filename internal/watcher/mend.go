@@ -49,10 +49,10 @@ func (t *term) onCheckRequest(mismatched []event.Resource) {
 	}
 }
 
-// audit compares the stream with the index, and has the resources listed again
+// mend compares the stream with the index, and has the resources listed again
 // of which it finds a message lost, replaced or malformed. It reads the bodies
 // of the named resources, or else the headers of all. each sees every message.
-func (t *term) audit(ctx context.Context, resources []event.Resource, each func(stream.Message)) error {
+func (t *term) mend(ctx context.Context, resources []event.Resource, each func(stream.Message)) error {
 	expected := t.index.hashes(resources)
 	if err := t.publisher.flush(ctx); err != nil {
 		return err

@@ -1,0 +1,121 @@
+package event
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// HeaderWrite has a value for each write that an event stands for, oldest first.
+const HeaderWrite = "Switchyard-Write"
+
+// Action says what a write did to its object.
+type Action string
+
+// The actions. A reader must expect others.
+const (
+	Created Action = "created"
+	Updated Action = "updated"
+	// StatusUpdated changed nothing but the status subresource.
+	StatusUpdated Action = "status"
+	Deleted       Action = "deleted"
+	// Found is no write: the watcher has begun to follow an object that was there already.
+	Found Action = "found"
+)
+
+// Author is who made a write, as far as that is known.
+type Author struct {
+	// Via names the programs that own the changed fields. A client may claim any name.
+	Via []string `json:"via,omitempty"`
+	// User signed in, and acted as As if that is set. Only audit events tell them.
+	User string `json:"user,omitempty"`
+	As   string `json:"as,omitempty"`
+	// Probable says that the user was matched by the object's name and the time alone.
+	Probable bool `json:"probable,omitempty"`
+}
+
+// Known reports whether anything is.
+func (a Author) Known() bool { return len(a.Via) > 0 || a.User != "" }
+
+// String returns a phrase such as "by alice via kubectl-edit", or "unknown".
+func (a Author) String() string {
+	var words []string
+	if a.Probable {
+		words = append(words, "probably")
+	}
+	if a.User != "" {
+		words = append(words, "by", a.User)
+	}
+	if a.As != "" {
+		words = append(words, "as", a.As)
+	}
+	if len(a.Via) > 0 {
+		words = append(words, "via", strings.Join(a.Via, ", "))
+	}
+	return cmp.Or(strings.Join(words, " "), "unknown")
+}
+
+// Authors returns the phrases of several, or "unknown".
+func Authors(authors []Author) string {
+	phrases := make([]string, len(authors))
+	for i, author := range authors {
+		phrases[i] = author.String()
+	}
+	return cmp.Or(strings.Join(phrases, "; "), Author{}.String())
+}
+
+// Write is one change of an object. Versions that the watcher did not see count as one with the next.
+type Write struct {
+	Action Action `json:"action"`
+	// UID and ResourceVersion are those that the write left. Either may be empty.
+	UID             string    `json:"uid,omitempty"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+	Observed        time.Time `json:"observed"`
+	Author
+}
+
+// Header returns the write as a value of [HeaderWrite]: its action, its version and its programs.
+func (w Write) Header() string {
+	words := []string{string(w.Action)}
+	if w.Action != Found {
+		words = append(words, escapeOr(w.ResourceVersion, noVersion))
+	}
+	for _, program := range w.Via {
+		words = append(words, escape(program))
+	}
+	return strings.Join(words, " ")
+}
+
+const noVersion = "-"
+
+// Writes reads them from an event's headers. They have no users. An upsert
+// or a tombstone that names none stands for one by an unknown author.
+func Writes(header map[string][]string) (writes []Write) {
+	for _, value := range header[HeaderWrite] {
+		action, rest, _ := strings.Cut(value, " ")
+		write := Write{Action: Action(action)}
+		for i, word := range strings.Fields(rest) {
+			if text, err := url.PathUnescape(word); err == nil && i > 0 {
+				write.Via = append(write.Via, text)
+			} else if i == 0 && word != noVersion {
+				write.ResourceVersion = text
+			}
+		}
+		writes = append(writes, write)
+	}
+	if implied := impliedActions[Change(first(header, HeaderChange))]; len(writes) == 0 && implied != "" {
+		writes = []Write{{Action: implied, ResourceVersion: first(header, HeaderResourceVersion)}}
+	}
+	uid := first(header, HeaderUID)
+	observed, _ := time.Parse(time.RFC3339Nano, first(header, HeaderObserved)) // Decode reports that.
+	for i := range slices.Backward(writes) {
+		if writes[i].UID, writes[i].Observed = uid, observed; writes[i].Action == Created {
+			uid = "" // What came before was another life.
+		}
+	}
+	return writes
+}
+
+var impliedActions = map[Change]Action{Upsert: Updated, Delete: Deleted}

@@ -1,0 +1,55 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/reconcile"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+)
+
+// maxPoolLines keeps what is remembered of a Gateway with a thousand routes small.
+const maxPoolLines = 5
+
+// about returns a context whose lines concern the object.
+func about(ctx context.Context, object corev1.ObjectReference) context.Context {
+	// That is the plural of every kind that we serve.
+	plural := strings.ToLower(object.Kind) + "s"
+	if strings.HasSuffix(object.Kind, "s") {
+		plural = strings.ToLower(object.Kind) + "es"
+	}
+	return reconcile.About(ctx, reconcile.Key{Resource: event.NewResource(object.GroupVersionKind().Group, plural), Namespace: object.Namespace, Name: object.Name})
+}
+
+// tell says to each of the subjects what the job's key has in Avi.
+func (s *syncer) tell(ctx context.Context, j *job, subjects ...corev1.ObjectReference) {
+	objects, _ := s.mirror.Objects(j.key)
+	var lines, pools []string
+	if addresses := addressesInUse(objects); len(addresses) > 0 {
+		lines = append(lines, "Avi serves it at "+join(addresses))
+	}
+	for _, object := range objects {
+		if pool, ok := object.Object.(*avi.Pool); ok {
+			pools = append(pools, fmt.Sprintf("pool %s: %d servers", pool.Name, len(pool.Servers)))
+		}
+	}
+	if slices.Sort(pools); len(pools) > maxPoolLines {
+		pools = append(pools[:maxPoolLines], fmt.Sprintf("and %d more pools", len(pools)-maxPoolLines))
+	}
+	for _, subject := range subjects {
+		for _, line := range slices.Concat(lines, pools) {
+			reconcile.Synced(about(ctx, subject), line)
+		}
+	}
+}
+
+func tellFaults(ctx context.Context, faults []string) {
+	for _, fault := range faults {
+		reconcile.Partial(ctx, fault)
+	}
+}
