@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// HeaderWrite has a value for each write that an event stands for, oldest first.
-const HeaderWrite = "Switchyard-Write"
+const (
+	// HeaderWrite has a value for each write that an event stands for, oldest first.
+	HeaderWrite = "Switchyard-Write"
+	// HeaderEarlier, on a change of the status, repeats the object's last other writes. A rollout
+	// changes the status so often that the versions which began it are soon off the stream.
+	HeaderEarlier = "Switchyard-Earlier"
+)
 
 // Action says what a write did to its object.
 type Action string
@@ -88,22 +94,49 @@ func (w Write) Header() string {
 	return strings.Join(words, " ")
 }
 
+// EarlierHeader returns it as a value of [HeaderEarlier], which starts with its time in Unix milliseconds.
+func (w Write) EarlierHeader() string {
+	return strconv.FormatInt(w.Observed.UnixMilli(), 10) + " " + w.Header()
+}
+
 const noVersion = "-"
+
+func parseWrite(value string) Write {
+	action, rest, _ := strings.Cut(value, " ")
+	write := Write{Action: Action(action)}
+	for i, word := range strings.Fields(rest) {
+		if text, err := url.PathUnescape(word); err == nil && i > 0 {
+			write.Via = append(write.Via, text)
+		} else if i == 0 && word != noVersion {
+			write.ResourceVersion = text
+		}
+	}
+	return write
+}
+
+// EarlierWrites reads those that an event's headers repeat, oldest first. They have no users.
+func EarlierWrites(header map[string][]string) (writes []Write) {
+	for _, value := range header[HeaderEarlier] {
+		when, rest, _ := strings.Cut(value, " ")
+		if milliseconds, err := strconv.ParseInt(when, 10, 64); err == nil {
+			write := parseWrite(rest)
+			write.UID, write.Observed = first(header, HeaderUID), time.UnixMilli(milliseconds).UTC()
+			writes = append(writes, write)
+		}
+	}
+	return writes
+}
+
+// Is reports whether two writes to one object are the same.
+func (w Write) Is(other Write) bool {
+	return w.Action == other.Action && w.ResourceVersion == other.ResourceVersion && w.UID == other.UID
+}
 
 // Writes reads them from an event's headers. They have no users. An upsert
 // or a tombstone that names none stands for one by an unknown author.
 func Writes(header map[string][]string) (writes []Write) {
 	for _, value := range header[HeaderWrite] {
-		action, rest, _ := strings.Cut(value, " ")
-		write := Write{Action: Action(action)}
-		for i, word := range strings.Fields(rest) {
-			if text, err := url.PathUnescape(word); err == nil && i > 0 {
-				write.Via = append(write.Via, text)
-			} else if i == 0 && word != noVersion {
-				write.ResourceVersion = text
-			}
-		}
-		writes = append(writes, write)
+		writes = append(writes, parseWrite(value))
 	}
 	if implied := impliedActions[Change(first(header, HeaderChange))]; len(writes) == 0 && implied != "" {
 		writes = []Write{{Action: implied, ResourceVersion: first(header, HeaderResourceVersion)}}

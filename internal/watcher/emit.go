@@ -43,7 +43,8 @@ func (t *term) emit(ctx context.Context, subject string, e event.Event, sum dige
 	}
 	header[protocol.HeaderDigest] = []string{sum.String()}
 	if write.Action != "" {
-		header[event.HeaderWrite] = []string{writeHeader(write)}
+		write.Observed = e.Observed
+		t.addWrite(header, subject, write)
 	}
 	msg := stream.Message{Subject: subject, Header: header, Data: body}
 	old, _ := t.index.get(resource, subject)

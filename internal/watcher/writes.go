@@ -2,11 +2,8 @@ package watcher
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/lru"
@@ -23,22 +20,20 @@ const (
 	lookUpRate    = 500
 	lookUpBurst   = 5000
 	lookUpTimeout = 500 * time.Millisecond
-
-	// These keep an event's headers within the room that they have.
-	maxWriteBytes  = 600
-	maxWritesBytes = 1200
 )
 
 // earlier remembers what a version is compared with.
 type earlier struct {
-	recent  *lru.Cache
+	recent *lru.Cache
+	// trails holds, by subject, the values of event.HeaderEarlier.
+	trails  *lru.Cache
 	lookUps *rate.Limiter
 	// blindSince is when the cluster was last watched before this term.
 	blindSince time.Time
 }
 
 func newEarlier() earlier {
-	return earlier{recent: lru.New(recentVersions), lookUps: rate.NewLimiter(lookUpRate, lookUpBurst)}
+	return earlier{recent: lru.New(recentVersions), trails: lru.New(trails), lookUps: rate.NewLimiter(lookUpRate, lookUpBurst)}
 }
 
 // recentVersion is an entry of that cache.
@@ -130,31 +125,4 @@ func (f *follower) compareWithStream(ctx context.Context, subject string, old in
 	}
 	write.Via = ownersOfChanges(e.Object, v.Object, entries, f.resource.rules())
 	return write
-}
-
-func writeHeader(write event.Write) string {
-	if value := write.Header(); len(value) <= maxWriteBytes {
-		return value
-	}
-	write.Via = nil
-	return write.Header()
-}
-
-// carryWrites has a message also stand for the writes of the one that it replaces, but for those of the status.
-func carryWrites(from, to nats.Header) {
-	own := to[event.HeaderWrite]
-	if len(own) == 0 {
-		return
-	}
-	room := maxWritesBytes - len(own[0])
-	for _, value := range slices.Backward(from[event.HeaderWrite]) {
-		if strings.HasPrefix(value, string(event.StatusUpdated)) {
-			continue
-		}
-		if room -= len(event.HeaderWrite + ": \r\n" + value); room < 0 {
-			break
-		}
-		own = slices.Insert(own, 0, value)
-	}
-	to[event.HeaderWrite] = own
 }

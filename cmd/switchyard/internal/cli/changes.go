@@ -19,11 +19,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
 
-const (
-	// followedVersions keeps a burst of one object's changes until it is printed.
-	followedVersions = 64
-	maxObjectColumn  = 72
-)
+const maxObjectColumn = 72
 
 func newChangesCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -84,7 +80,6 @@ type changePrinter struct {
 }
 
 func (c *changePrinter) run(ctx context.Context, conn *stream.Conn, layout stream.Layout, filter timeline.Filter) error {
-	layout.History = max(layout.History, followedVersions)
 	changes := timeline.New(layout)
 	tasks, running := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return changes.Follow(running, conn, layout, filter.Since) })

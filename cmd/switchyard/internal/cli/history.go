@@ -30,6 +30,11 @@ func newHistoryCommand() *cobra.Command {
 
 func describeHistory(p *page, history fleet.History) {
 	p.line("%s", history.Key)
+	for _, write := range history.Earlier {
+		p.line("")
+		p.line("=== %s resourceVersion %s, which the stream no longer has", write.Observed.Format(time.RFC3339), write.ResourceVersion)
+		p.line("%s", describeWrite(write))
+	}
 	for _, v := range history.Versions {
 		p.line("")
 		p.line("=== %s %s, resourceVersion %s, sequence %d", v.Observed.Format(time.RFC3339), v.Change, v.ResourceVersion, v.Sequence)

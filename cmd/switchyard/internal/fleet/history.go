@@ -39,8 +39,10 @@ type Version struct {
 
 // History is what the stream keeps of an object, oldest first.
 type History struct {
-	Key      event.Key `json:"key"`
-	Versions []Version `json:"versions"`
+	Key event.Key `json:"key"`
+	// Earlier are the writes that are still known of, though their versions have left the stream.
+	Earlier  []event.Write `json:"earlier,omitempty"`
+	Versions []Version     `json:"versions"`
 }
 
 func versionOf(msg stream.Message) (Version, error) {
@@ -51,24 +53,33 @@ func versionOf(msg stream.Message) (Version, error) {
 	}, err
 }
 
-// Versions returns those of an object that the stream has, without diffs.
-func (f *Fleet) Versions(ctx context.Context, key event.Key) (versions []Version, _ error) {
+// Versions returns an object's history without diffs.
+func (f *Fleet) Versions(ctx context.Context, key event.Key) (History, error) {
+	history := History{Key: key}
 	msgs, err := f.conn.Versions(ctx, event.Stream, key.Subject(f.layout.Partitions))
 	if err != nil {
-		return nil, err
+		return history, err
 	}
 	requests, err := protocol.RequestsOf(ctx, f.conn, key)
+	var known []event.Write
 	for _, msg := range msgs {
 		version, unreadable := versionOf(msg)
 		for i := range version.Writes {
 			protocol.Attribute(&version.Writes[i], requests)
 		}
+		known = append(known, version.Writes...)
+		for _, write := range event.EarlierWrites(msg.Header) {
+			if !slices.ContainsFunc(known, write.Is) {
+				protocol.Attribute(&write, requests)
+				known, history.Earlier = append(known, write), append(history.Earlier, write)
+			}
+		}
 		// A publish or a repartition that was repeated stores an event twice.
-		err, versions = cmp.Or(err, unreadable), append(slices.DeleteFunc(versions, func(earlier Version) bool {
+		err, history.Versions = cmp.Or(err, unreadable), append(slices.DeleteFunc(history.Versions, func(earlier Version) bool {
 			return earlier.Observed.Equal(version.Observed) && earlier.Change == version.Change && earlier.ResourceVersion == version.ResourceVersion
 		}), version)
 	}
-	return versions, err
+	return history, err
 }
 
 // History returns an object's versions, or says why it has none.
@@ -80,8 +91,8 @@ func (f *Fleet) History(ctx context.Context, ref Ref) (History, error) {
 	if last == nil {
 		return History{}, fmt.Errorf("the stream has no history of %s: %s", key, judge(f.watcher, key, nil).Detail)
 	}
-	history := History{Key: key}
-	if history.Versions, err = f.Versions(ctx, key); err != nil {
+	history, err := f.Versions(ctx, key)
+	if err != nil {
 		return history, err
 	}
 	var before []string

@@ -32,7 +32,7 @@ func (t *Timeline) Follow(ctx context.Context, conn *stream.Conn, layout stream.
 			return tasks.Wait()
 		}
 	}
-	t.loaded.Store(true)
+	t.finishLoad()
 	return tasks.Wait()
 }
 

@@ -1,8 +1,6 @@
 package timeline
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -58,26 +56,21 @@ func (f Filter) selects(e *entry) bool {
 		!w.Observed.Before(f.Since) && (f.Until.IsZero() || !w.Observed.After(f.Until)) && f.Has(e.object.key) && f.Says(e.object.name, w.Action, w.Author)
 }
 
-func (t *Timeline) firstFrom(sequence uint64) int {
-	i, _ := slices.BinarySearchFunc(t.entries, sequence, func(e *entry, sequence uint64) int { return cmp.Compare(e.seq, sequence) })
-	return i
-}
-
-// Latest returns about limit changes before a sequence, or 0 for any, newest first. It reports whether there are more.
-func (t *Timeline) Latest(f Filter, before uint64, limit int) (changes []Change, more bool) {
+// Latest returns about limit changes, newest first. If there are more, next is the Until that selects them.
+func (t *Timeline) Latest(f Filter, limit int) (changes []Change, next time.Time) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for _, e := range slices.Backward(t.entries[:t.firstFrom(cmp.Or(before, math.MaxUint64))]) {
+	for _, e := range slices.Backward(t.entries) {
 		if e.dropped || !f.selects(e) {
 			continue
 		}
-		// The writes of one message stay on one page.
-		if len(changes) >= limit && changes[len(changes)-1].Sequence != e.seq {
-			return changes, true
+		// The writes of one moment stay on one page.
+		if len(changes) >= limit && !changes[len(changes)-1].Observed.Equal(e.write.Observed) {
+			return changes, e.write.Observed
 		}
 		changes = append(changes, e.change())
 	}
-	return changes, false
+	return changes, time.Time{}
 }
 
 // Object is one that a search has found.

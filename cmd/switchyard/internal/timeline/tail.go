@@ -16,45 +16,54 @@ const (
 	userPatience = 2 * time.Minute
 )
 
-// Tail passes on the selected changes, oldest first, until ctx ends or each fails. If a change's user
-// becomes known after it was passed on, it comes once more.
+// sighting is a change that may yet get a user.
+type sighting struct {
+	*entry
+	// due is when it is passed on even without, and told is the author with which it was.
+	due  time.Time
+	told string
+}
+
+// Tail passes on the selected changes of a loaded timeline, oldest first, until ctx ends or each fails.
+// If a change's user becomes known after it was passed on, it comes once more.
 func (t *Timeline) Tail(ctx context.Context, f Filter, each func([]Change) error) error {
-	type sighting struct {
-		at   time.Time
-		told string
-	}
-	// open holds the entries that may yet get a user. Those that are loaded have waited already.
-	open, next, first := map[*entry]*sighting{}, uint64(0), true
-	var order []*entry
-	for ; ; first = false {
-		var due []Change
-		t.mu.RLock()
-		for _, e := range t.entries[t.firstFrom(next):] {
-			open[e], order, next = &sighting{at: time.Now()}, append(order, e), e.seq+1
-		}
-		blocked := false
-		order = slices.DeleteFunc(order, func(e *entry) bool {
-			seen, w := open[e], e.write
-			mayGetUser := t.Audited() && w.User == "" && w.Action != event.Found && w.Action != event.StatusUpdated && time.Since(w.Observed) < userPatience
-			if blocked = blocked || (mayGetUser && !first && seen.told == "" && time.Since(seen.at) < userWait); blocked {
-				return false
-			}
-			if author := w.String(); seen.told != author {
-				if seen.told = author; f.selects(e) {
-					due = append(due, e.change())
-				}
-			}
-			if !mayGetUser {
-				delete(open, e)
-			}
-			return !mayGetUser
-		})
-		t.mu.RUnlock()
-		if err := each(due); err != nil {
+	t.mu.Lock()
+	t.arrived = append([]*entry{}, t.entries...)
+	t.mu.Unlock()
+	var open []*sighting
+	for wait := time.Duration(0); ; wait = userWait {
+		var changes []Change
+		open, changes = t.review(f, open, wait)
+		if err := each(changes); err != nil {
 			return err
 		}
 		if !backoff.Sleep(ctx, tailInterval) {
 			return nil
 		}
 	}
+}
+
+// review adds what has arrived to the open sightings, and returns the changes that are due.
+func (t *Timeline) review(f Filter, open []*sighting, wait time.Duration) (_ []*sighting, changes []Change) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.arrived {
+		open = append(open, &sighting{entry: e, due: time.Now().Add(wait)})
+	}
+	t.arrived = []*entry{}
+	waiting := false
+	open = slices.DeleteFunc(open, func(s *sighting) bool {
+		w := s.write
+		mayGetUser := t.Audited() && w.User == "" && w.Action != event.Found && w.Action != event.StatusUpdated && time.Since(w.Observed) < userPatience
+		if waiting = waiting || (mayGetUser && time.Now().Before(s.due)); waiting {
+			return false
+		}
+		if author := w.String(); s.told != author {
+			if s.told = author; f.selects(s.entry) {
+				changes = append(changes, s.change())
+			}
+		}
+		return !mayGetUser
+	})
+	return open, changes
 }

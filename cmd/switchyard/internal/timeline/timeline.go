@@ -20,12 +20,16 @@ import (
 type Change struct {
 	Key event.Key `json:"key"`
 	event.Write
-	Sequence uint64 `json:"sequence"`
+	// Sequence is 0 if the stream no longer has the version.
+	Sequence uint64 `json:"sequence,omitempty"`
 	// Before is the sequence of the version before, or 0 if the timeline has none.
 	Before uint64 `json:"-"`
 	// Bytes is the size of the version. It is 0 for a write that shares its message with a later one.
 	Bytes int `json:"-"`
 }
+
+// keptChanges is how many of an object's a timeline keeps, and apart from those how many of its status: more than a stream does by default.
+const keptChanges = 16
 
 // object has its changes, oldest first.
 type object struct {
@@ -34,6 +38,8 @@ type object struct {
 	name    string
 	changes []*entry
 	deleted bool
+	// seq is that of its last message.
+	seq uint64
 }
 
 type entry struct {
@@ -41,7 +47,7 @@ type entry struct {
 	write       event.Write
 	seq, before uint64
 	bytes       int32
-	// dropped says that the stream has let go of the version.
+	// dropped says that the object has too many later ones.
 	dropped bool
 }
 
@@ -49,13 +55,16 @@ func (e *entry) change() Change { return Change{e.object.key, e.write, e.seq, e.
 
 // Timeline may be read while it is filled.
 type Timeline struct {
-	// history is the number of versions that the stream keeps of an object.
-	history int
+	// kept is keptChanges, or more if the stream keeps more.
+	kept int
 
-	mu       sync.RWMutex
-	objects  map[event.Key]*object
-	entries  []*entry
-	dropped  int
+	mu      sync.RWMutex
+	objects map[event.Key]*object
+	// entries are in the order of their times, once it is loaded.
+	entries []*entry
+	dropped int
+	// arrived holds the entries that a tail has yet to take. It is nil without one.
+	arrived  []*entry
 	requests map[event.Key][]protocol.Request
 
 	loaded  notify.Value[bool]
@@ -64,7 +73,7 @@ type Timeline struct {
 
 // New returns an empty timeline of a stream.
 func New(layout stream.Layout) *Timeline {
-	return &Timeline{history: max(layout.History, 1), objects: map[event.Key]*object{}, requests: map[event.Key][]protocol.Request{}}
+	return &Timeline{kept: max(layout.History, keptChanges), objects: map[event.Key]*object{}, requests: map[event.Key][]protocol.Request{}}
 }
 
 func (t *Timeline) add(key event.Key, msg stream.Message) {
@@ -77,45 +86,72 @@ func (t *Timeline) add(key event.Key, msg stream.Message) {
 		t.objects[key] = o
 	}
 	o.deleted = event.Change(msg.Header.Get(event.HeaderChange)) == event.Delete
-	last := &entry{}
-	if len(o.changes) > 0 {
-		last = o.changes[len(o.changes)-1]
-	}
+	// The message's own go first, since what is earlier may be among them.
 	for i, write := range writes {
-		// A publish that was repeated stores an event twice.
-		if slices.ContainsFunc(o.changes, func(e *entry) bool {
-			return e.write.Observed.Equal(write.Observed) && e.write.Action == write.Action && e.write.ResourceVersion == write.ResourceVersion
-		}) {
-			continue
-		}
-		e := &entry{object: o, write: write, seq: msg.Seq, before: last.seq}
+		e := &entry{object: o, write: write, seq: msg.Seq, before: o.seq}
 		if i == len(writes)-1 {
 			size, _ := strconv.ParseInt(msg.Header.Get(nats.MsgSize), 10, 32) // Without it there is no diff.
 			e.bytes = int32(size)
 		}
-		protocol.Attribute(&e.write, t.requests[key])
-		o.changes, t.entries = append(o.changes, e), append(t.entries, e)
+		t.insert(e)
 	}
-	t.trim(o)
+	for _, write := range event.EarlierWrites(msg.Header) {
+		t.insert(&entry{object: o, write: write})
+	}
+	o.seq = msg.Seq
+	t.trim(o, true)
+	t.trim(o, false)
 }
 
-// trim follows the stream in dropping an object's oldest versions.
-func (t *Timeline) trim(o *object) {
-	first := len(o.changes)
-	for versions := 0; first > 0; first-- {
-		if first == len(o.changes) || o.changes[first-1].seq != o.changes[first].seq {
-			if versions++; versions > t.history {
-				break
+// insert skips a write that it has, as after a publish that was repeated.
+func (t *Timeline) insert(e *entry) {
+	o := e.object
+	if slices.ContainsFunc(o.changes, func(other *entry) bool { return other.write.Is(e.write) }) {
+		return
+	}
+	protocol.Attribute(&e.write, t.requests[o.key])
+	if o.changes = inOrder(o.changes, e); t.Loaded() {
+		t.entries = inOrder(t.entries, e)
+	} else {
+		t.entries = append(t.entries, e)
+	}
+	if t.arrived != nil {
+		t.arrived = append(t.arrived, e)
+	}
+}
+
+func byTime(a, b *entry) int { return a.write.Observed.Compare(b.write.Observed) }
+
+// inOrder looks from the end, where nearly all belong.
+func inOrder(entries []*entry, e *entry) []*entry {
+	i := len(entries)
+	for i > 0 && byTime(entries[i-1], e) > 0 {
+		i--
+	}
+	return slices.Insert(entries, i, e)
+}
+
+// trim drops an object's oldest changes of the status, or its oldest others.
+func (t *Timeline) trim(o *object, status bool) {
+	room := t.kept
+	for _, e := range slices.Backward(o.changes) {
+		if (e.write.Action == event.StatusUpdated) == status {
+			if room--; room < 0 {
+				e.dropped, t.dropped = true, t.dropped+1
 			}
 		}
 	}
-	for _, e := range o.changes[:first] {
-		e.dropped = true
+	isDropped := func(e *entry) bool { return e.dropped }
+	if o.changes = slices.DeleteFunc(o.changes, isDropped); t.dropped > len(t.entries)/2 {
+		t.entries, t.dropped = slices.DeleteFunc(t.entries, isDropped), 0
 	}
-	o.changes = slices.Delete(o.changes, 0, first)
-	if t.dropped += first; t.dropped > len(t.entries)/2 {
-		t.entries, t.dropped = slices.DeleteFunc(t.entries, func(e *entry) bool { return e.dropped }), 0
-	}
+}
+
+func (t *Timeline) finishLoad() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	slices.SortStableFunc(t.entries, byTime)
+	t.loaded.Store(true)
 }
 
 func (t *Timeline) addRequest(msg stream.Message) {

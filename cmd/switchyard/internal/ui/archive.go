@@ -43,6 +43,14 @@ func (a *archive) follow(ctx context.Context) error {
 	return nil
 }
 
+// link returns the address of an object's history, or "".
+func (a *archive) link(key event.Key) string {
+	if a == nil {
+		return ""
+	}
+	return link("changes", nil, "source", "archive", "kind", string(key.Resource), "namespace", key.Namespace, "name", key.Name)
+}
+
 // read passes the history up to one version, and the commit of another, or "" if that is before the first.
 func (a *archive) read(ctx context.Context, from, to gitstore.Version, use func(r history.Reader, from string) error) error {
 	if a == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"strconv"
 	"sync"
 	"time"
 
@@ -24,6 +23,8 @@ const (
 	together = "It was published together with the next change."
 )
 
+var gone = diff{Note: "The stream no longer has this version.", Gone: true}
+
 // entry is one change in a list.
 type entry struct {
 	ID      string
@@ -32,6 +33,8 @@ type entry struct {
 	Time    time.Time
 	Authors []event.Author
 	Diff    diff
+	// Archive leads to the object's history there, if the stream lacks the diff.
+	Archive string
 	// Commit and Restore are set for the archive's.
 	Commit  string
 	Restore *restore
@@ -39,7 +42,7 @@ type entry struct {
 
 // Lists reports whether its diff is worth showing unasked.
 func (e entry) Lists() bool {
-	return e.Action == string(event.Updated) || e.Action == string(event.StatusUpdated)
+	return e.Action == string(event.Updated) || e.Action == string(event.StatusUpdated) || e.Restore != nil
 }
 
 type changes struct {
@@ -79,16 +82,22 @@ func (s *server) listStream(ctx context.Context, now state, page *changes) error
 	if page.Loading = now.timeline == nil || !now.timeline.Loaded(); cmp.Or(sinceErr, untilErr) != nil || now.timeline == nil || now.fleet == nil {
 		return cmp.Or(sinceErr, untilErr, now.timelineFault())
 	}
-	before, _ := strconv.ParseUint(page.Get("before"), 10, 64) // Without it the list starts at the newest.
-	found, more := now.timeline.Latest(page.filter, before, pageSize)
-	if page.Versions = now.fleet.Layout().History; more {
-		page.Older = link("changes", page.Values, "before", fmt.Sprint(found[len(found)-1].Sequence))
+	if before, err := time.Parse(time.RFC3339Nano, page.Get("before")); err == nil {
+		page.filter.Until = before
+	}
+	found, next := now.timeline.Latest(page.filter, pageSize)
+	if page.Versions = now.fleet.Layout().History; !next.IsZero() {
+		page.Older = link("changes", page.Values, "before", next.Format(time.RFC3339Nano))
 	}
 	page.Entries = make([]entry, len(found))
 	var reading sync.WaitGroup
 	for i, change := range found {
 		page.Entries[i] = entryOf(change.Key, change.Sequence, change.Write)
-		reading.Go(func() { page.Entries[i].Diff = s.diffOf(ctx, now, change) })
+		reading.Go(func() {
+			if page.Entries[i].Diff = s.diffOf(ctx, now, change); page.Entries[i].Diff.Gone {
+				page.Entries[i].Archive = s.archive.link(change.Key)
+			}
+		})
 	}
 	reading.Wait()
 	return now.timelineFault()
@@ -104,6 +113,8 @@ func entryOf(key event.Key, sequence uint64, write event.Write) entry {
 
 func (s *server) diffOf(ctx context.Context, now state, change timeline.Change) diff {
 	switch {
+	case change.Sequence == 0:
+		return gone
 	case change.Bytes == 0:
 		return diff{Note: together}
 	case change.Bytes > maxBriefBytes:
@@ -145,13 +156,13 @@ func (s *server) diffOf(ctx context.Context, now state, change timeline.Change) 
 func diffFor(action event.Action, before, after manifest.Object, limit int) diff {
 	switch {
 	case after == nil:
-		return diff{Note: "The stream does not have this version."}
+		return gone
 	case action == event.Deleted:
 		return compareVersions(after, nil, limit)
 	case action == event.Created:
 		return compareVersions(nil, after, limit)
 	case before == nil && action != event.Found:
-		return diff{Note: "The stream does not have the version before."}
+		return diff{Note: "The stream no longer has the version before.", Gone: true}
 	}
 	return compareVersions(before, after, limit)
 }

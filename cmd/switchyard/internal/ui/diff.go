@@ -29,6 +29,8 @@ type diff struct {
 	// Omitted counts the lines that are cut off, and Note says why there are none.
 	Omitted int
 	Note    string
+	// Gone says that a version has left the stream.
+	Gone bool
 }
 
 // line has the part in which it differs from its counterpart apart, if it has one.

@@ -37,9 +37,7 @@ func (s *server) object(ctx context.Context, now state, query url.Values) (view,
 	if now.fleet != nil && now.Lost == nil {
 		err = page.read(ctx, now.fleet, ref)
 	}
-	if s.archive != nil {
-		page.Archive = link("changes", nil, "source", "archive", "kind", string(page.Key.Resource), "namespace", page.Key.Namespace, "name", page.Key.Name)
-	}
+	page.Archive = s.archive.link(page.Key)
 	return page, err
 }
 
@@ -49,9 +47,14 @@ func (o *object) read(ctx context.Context, f *fleet.Fleet, ref fleet.Ref) error 
 		return err
 	}
 	o.Key, o.Explanation, o.Versions = explanation.Key, &explanation, f.Layout().History
-	versions, err := f.Versions(ctx, o.Key)
+	history, err := f.Versions(ctx, o.Key)
+	for _, write := range history.Earlier {
+		e := entryOf(o.Key, 0, write)
+		e.Diff = gone
+		o.Entries = append(o.Entries, e)
+	}
 	var before manifest.Object
-	for _, version := range versions {
+	for _, version := range history.Versions {
 		var after manifest.Object
 		if !version.TooLarge {
 			after, _ = fleet.Decode(version.Object) // Then there is no diff.

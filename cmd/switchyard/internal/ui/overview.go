@@ -80,7 +80,7 @@ func (s *server) overview(_ context.Context, now state, _ url.Values) (view, err
 	}
 	o.Stuck, o.MoreStuck = now.stuck[:min(len(now.stuck), stuckShown)], max(len(now.stuck)-stuckShown, 0)
 	if now.timeline != nil && now.timeline.Loaded() {
-		o.Latest, _ = now.timeline.Latest(timeline.Filter{}, 0, changesShown)
+		o.Latest, _ = now.timeline.Latest(timeline.Filter{}, changesShown)
 	}
 	return o, nil
 }

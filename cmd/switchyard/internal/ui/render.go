@@ -30,7 +30,7 @@ var templateFiles embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"ago": ago, "due": due, "span": span, "count": count, "objectLink": objectLink, "finding": fleet.Describe, "tone": tone,
+		"ago": ago, "due": due, "span": span, "count": count, "objectLink": objectLink, "tone": tone,
 		"local": func(at time.Time, layout string) string { return at.Local().Format(layout) },
 	}).ParseFS(templateFiles, "templates/*.html"))
 })

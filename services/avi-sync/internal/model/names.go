@@ -100,6 +100,19 @@ func memberName(virtualService string, words ...string) string {
 	return virtualService + "." + readable(words...) + "." + digest(words...)
 }
 
+var lastDigest = regexp.MustCompile(`\.[a-z2-7]{16}$`)
+
+// Label returns the words in the name of a pool that set it apart from the others of its virtual service, which is among the objects.
+func Label(pool string, objects []*avi.Stored) string {
+	label := pool
+	for _, object := range objects {
+		if rest, found := strings.CutPrefix(pool, object.Metadata().Name+"."); found && object.Kind() == avi.KindVirtualService && len(rest) < len(label) {
+			label = rest
+		}
+	}
+	return lastDigest.ReplaceAllString(label, "")
+}
+
 // maxReadable leaves room in a name for two such parts and three digests.
 const maxReadable = 100
 

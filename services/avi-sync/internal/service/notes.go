@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/reconcile"
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
+	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/model"
 )
 
 // maxPoolLines keeps what is remembered of a Gateway with a thousand routes small.
@@ -29,20 +31,22 @@ func about(ctx context.Context, object corev1.ObjectReference) context.Context {
 // tell says to each of the subjects what the job's key has in Avi.
 func (s *syncer) tell(ctx context.Context, j *job, subjects ...corev1.ObjectReference) {
 	objects, _ := s.mirror.Objects(j.key)
-	var lines, pools []string
+	var lines []string
 	if addresses := addressesInUse(objects); len(addresses) > 0 {
 		lines = append(lines, "Avi serves it at "+join(addresses))
 	}
-	for _, object := range objects {
+	pools := slices.DeleteFunc(slices.Clone(objects), func(object *avi.Stored) bool { return object.Kind() != avi.KindPool })
+	slices.SortFunc(pools, func(a, b *avi.Stored) int { return cmp.Compare(a.Metadata().Name, b.Metadata().Name) })
+	for _, object := range pools[:min(len(pools), maxPoolLines)] {
 		if pool, ok := object.Object.(*avi.Pool); ok {
-			pools = append(pools, fmt.Sprintf("pool %s: %d servers", pool.Name, len(pool.Servers)))
+			lines = append(lines, fmt.Sprintf("pool %s: %d servers", model.Label(pool.Name, objects), len(pool.Servers)))
 		}
 	}
-	if slices.Sort(pools); len(pools) > maxPoolLines {
-		pools = append(pools[:maxPoolLines], fmt.Sprintf("and %d more pools", len(pools)-maxPoolLines))
+	if len(pools) > maxPoolLines {
+		lines = append(lines, fmt.Sprintf("and %d more pools", len(pools)-maxPoolLines))
 	}
 	for _, subject := range subjects {
-		for _, line := range slices.Concat(lines, pools) {
+		for _, line := range lines {
 			reconcile.Synced(about(ctx, subject), line)
 		}
 	}
