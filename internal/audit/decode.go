@@ -24,7 +24,7 @@ const maxUserBytes = 512
 // errMalformed stands for the decoder's own errors, which may quote a body.
 var errMalformed = errors.New("the body is not an audit.k8s.io/v1 EventList")
 
-// auditEvent has what is read of one. The request's body is not among it.
+// auditEvent has what is read of one. Nothing of its bodies is kept but the object's identity.
 type auditEvent struct {
 	Stage      string `json:"stage"`
 	RequestURI string `json:"requestURI"`
@@ -40,6 +40,7 @@ type auditEvent struct {
 		ResourceVersion string `json:"resourceVersion"`
 	} `json:"objectRef"`
 	Status    status         `json:"responseStatus"`
+	Request   jsontext.Value `json:"requestObject"`
 	Response  jsontext.Value `json:"responseObject"`
 	Received  time.Time      `json:"requestReceivedTimestamp"`
 	Completed time.Time      `json:"stageTimestamp"`
@@ -105,6 +106,9 @@ func (e auditEvent) action() event.Action {
 	case e.Stage != "ResponseComplete", e.Status.Code/100 != 2, e.User.Name == "", e.Object.Resource == "", options.Has("dryRun"):
 		return ""
 	case subresource == "" && (e.Verb == "delete" || e.Verb == "deletecollection"), subresource == "eviction" && writes:
+		if e.onlyTriesToDelete() {
+			return ""
+		}
 		return event.Deleted
 	case !writes, slices.Contains([]string{"exec", "attach", "portforward", "proxy", "token"}, subresource):
 		return ""
@@ -114,6 +118,19 @@ func (e auditEvent) action() event.Action {
 		return event.Created
 	}
 	return event.Updated
+}
+
+// onlyTriesToDelete finds a dry run in a delete's options, which clients send as the body or in an Eviction.
+func (e auditEvent) onlyTriesToDelete() bool {
+	type options struct {
+		DryRun []string `json:"dryRun"`
+	}
+	var body struct {
+		options
+		OfEviction options `json:"deleteOptions"`
+	}
+	_ = json.Unmarshal(e.Request, &body, lenient) // There need be none.
+	return len(body.DryRun)+len(body.OfEviction.DryRun) > 0
 }
 
 func (e auditEvent) records() (records []record) {

@@ -14,9 +14,14 @@ rules:
       - {group: events.k8s.io}
       - {group: authentication.k8s.io}
       - {group: authorization.k8s.io}
+  # The body of a delete has only its options, which say whether it is a dry run.
+  - level: Request
+    verbs: [delete]
+    resources:
+      - {group: "", resources: [secrets]}
   # A higher level would send their values.
   - level: Metadata
-    verbs: [create, update, patch, delete]
+    verbs: [create, update, patch]
     resources:
       - {group: "", resources: [secrets]}
   - level: None

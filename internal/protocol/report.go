@@ -11,6 +11,8 @@ type Report struct {
 	Unready []string `json:"unready,omitempty"`
 	// Checks names the parts that stand for its target.
 	Checks []string `json:"checks,omitempty"`
+	// Working counts the partitions that it works on. It may hold others that it cannot load.
+	Working int `json:"working,omitempty"`
 	// Oldest is the age of its oldest work that is not done, and OldestUnstuck leaves out the stuck keys.
 	Oldest        time.Duration `json:"oldest,omitempty"`
 	OldestUnstuck time.Duration `json:"oldestUnstuck,omitempty"`

@@ -70,6 +70,7 @@ var measures = []struct {
 	{name: "dump", run: (*rig).measureDump},
 	{name: "restore", run: (*rig).measureRestore},
 	{name: "sync", run: (*rig).measureSync},
+	{name: "ui", run: (*rig).measureWebView},
 	{name: "tenthscale", run: func(r *rig) { r.measureScale(r.largest / 10) }, cluster: withMachines},
 	{name: "fullscale", run: func(r *rig) { r.measureScale(r.largest) }, cluster: withMachines},
 }

@@ -102,7 +102,12 @@ func Config(passwords Passwords) (string, error) {
 		hub.connect(accounts, own)
 	}
 	if passwords.Viewer != "" {
-		hub.connect(accounts, viewerAccount(passwords.Viewer))
+		viewer := viewerAccount(passwords.Viewer)
+		hub.connect(accounts, viewer)
+		viewer.Exports = []export{{Stream: stream.RollCall}}
+		for _, service := range slices.Sorted(maps.Keys(passwords.Services)) {
+			joinRollCall(viewer, accounts[accountOf(service)], service)
+		}
 	}
 	var out strings.Builder
 	out.WriteString(blockStart)
@@ -113,9 +118,11 @@ func Config(passwords Passwords) (string, error) {
 	return out.String(), err
 }
 
+func accountOf(user string) string { return busAccount + "_" + user }
+
 // connect adds a user's own account, and has the hub export what that imports, and import what it exports.
 func (a *account) connect(accounts map[string]*account, own *account) {
-	name := busAccount + "_" + own.Users[0].Name
+	name := accountOf(own.Users[0].Name)
 	accounts[name] = own
 	for _, exported := range own.Exports {
 		a.Imports = append(a.Imports, share{Service: &origin{name, exported.Service}})

@@ -33,11 +33,11 @@ func start(t *testing.T) *brokertest.Broker {
 	return broker
 }
 
-func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
-	broker := start(t)
+// refusing returns a user's connection, and a check that its last operation is refused.
+func refusing(t *testing.T, broker *brokertest.Broker, user string) (*nats.Conn, func(what string, err error)) {
 	refusals := make(chan error, 1)
-	conn := broker.Raw(brokertest.Service, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
-	expectRefusal := func(what string, err error) {
+	conn := broker.Raw(user, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
+	return conn, func(what string, err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
@@ -51,6 +51,10 @@ func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
 			t.Fatalf("%s was allowed", what)
 		}
 	}
+}
+
+func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
+	conn, expectRefusal := refusing(t, start(t), brokertest.Service)
 	cursor := ".EVENTS." + other.Cursor(3)
 	for _, subject := range append([]string{
 		"$JS.API.CONSUMER.RESET" + cursor, "$JS.API.CONSUMER.DELETE" + cursor, "$JS.API.CONSUMER.PAUSE" + cursor,
@@ -60,7 +64,7 @@ func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
 		"$JS.API.STREAM.DELETE.SWITCHYARD", "$JS.API.STREAM.MSG.DELETE.EVENTS",
 		"$JS.API.STREAM.MSG.GET." + stream.ErrorStream, "$JS.API.CONSUMER.CREATE." + stream.ErrorStream + "." + own.Follower(0), "$JS.API.DIRECT.GET.EVENTS",
 		stream.RelaySubject(brokertest.Other, "STREAM.MSG.GET.EVENTS"),
-		other.AskPrefix() + "replica", own.AskPrefix() + "replica", stream.InboxPrefix(access.Operator) + ".x",
+		other.ReportSubject(), stream.AuthorPrefix + state, other.AskPrefix() + "replica", own.AskPrefix() + "replica", stream.InboxPrefix(access.Operator) + ".x",
 	}, protected...) {
 		expectRefusal("publish to "+subject, conn.Publish(subject, nil))
 	}
@@ -73,7 +77,7 @@ func TestServiceIsRefusedWhatIsNotItsOwn(t *testing.T) {
 
 // written makes the broker answer, and deliver, to the protected subjects, and
 // returns those on which something was stored.
-func written(t *testing.T, user string) (subjects []string) {
+func written(t *testing.T, user string) []string {
 	broker := start(t)
 	conn := broker.Raw(user)
 	record := own.WorkPrefix() + "wake.x"
@@ -98,7 +102,11 @@ func written(t *testing.T, user string) (subjects []string) {
 			}
 		}
 	}
+	return overwritten(t, broker)
+}
 
+// overwritten returns the protected subjects whose last message is one of the broker's answers.
+func overwritten(t *testing.T, broker *brokertest.Broker) (subjects []string) {
 	js, err := jetstream.New(broker.Raw(access.Operator))
 	if err != nil {
 		t.Fatal(err)
@@ -169,5 +177,62 @@ func TestAnswerReachesOnlyTheAsker(t *testing.T) {
 		if string(msg.Data) == "answer" {
 			answers++
 		}
+	}
+}
+
+func TestViewerIsRefusedEveryChange(t *testing.T) {
+	cursor := ".EVENTS." + own.Cursor(3)
+	conn, expectRefusal := refusing(t, start(t), stream.Viewer)
+	for _, subject := range append([]string{
+		"$JS.API.CONSUMER.RESET" + cursor, "$JS.API.CONSUMER.DELETE" + cursor, "$JS.API.CONSUMER.PAUSE" + cursor, "$JS.API.CONSUMER.MSG.NEXT" + cursor,
+		"$JS.ACK" + cursor + ".1.1.1.1.1", "$JS.API.STREAM.CREATE.MINE", "$JS.API.STREAM.UPDATE.EVENTS", "$JS.API.STREAM.PURGE.EVENTS",
+		"$JS.API.STREAM.DELETE.SWITCHYARD", "$JS.API.STREAM.MSG.DELETE.EVENTS", own.ReportSubject(), stream.AuthorPrefix + state,
+	}, protected...) {
+		expectRefusal("publish to "+subject, conn.Publish(subject, nil))
+	}
+	for _, subject := range []string{">", stream.InboxPrefix(access.Operator) + ".>", own.AskPrefix() + ">"} {
+		_, err := conn.SubscribeSync(subject)
+		expectRefusal("subscribe to "+subject, err)
+	}
+}
+
+func TestViewerMakesOnlyItsOwnReaders(t *testing.T) {
+	js, err := jetstream.New(start(t).Raw(stream.Viewer))
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader := jetstream.ConsumerConfig{Name: stream.ViewerFeed(0), AckPolicy: jetstream.AckNonePolicy}
+	if _, err := js.CreateConsumer(t.Context(), event.Stream, reader); err != nil {
+		t.Fatal(err)
+	}
+	for name, edit := range map[string]func(*jetstream.ConsumerConfig){
+		"a service's cursor": func(c *jetstream.ConsumerConfig) { c.Name = own.Cursor(3) },
+		"a durable one":      func(c *jetstream.ConsumerConfig) { c.Durable = c.Name },
+		"one that pushes":    func(c *jetstream.ConsumerConfig) { c.DeliverSubject = state },
+	} {
+		config := reader
+		config.Name = stream.ViewerFeed(1)
+		edit(&config)
+		if _, err := js.CreateOrUpdateConsumer(t.Context(), event.Stream, config); err == nil {
+			t.Errorf("it made %s", name)
+		}
+	}
+}
+
+func TestViewerCannotWriteThroughAReplySubject(t *testing.T) {
+	broker := start(t)
+	conn := broker.Raw(stream.Viewer)
+	for _, subject := range protected {
+		for _, request := range []string{"$JS.API.STREAM.INFO.EVENTS", "$JS.API.STREAM.MSG.GET.SWITCHYARD", "$JS.API.CONSUMER.LIST.EVENTS"} {
+			if err := conn.PublishRequest(request, subject, nil); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := conn.Request(request, nil, time.Minute); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if got := overwritten(t, broker); len(got) > 0 {
+		t.Errorf("the viewer wrote to %q", got)
 	}
 }

@@ -86,3 +86,13 @@ func viewerAccount(password string) *account {
 	own.Users = []user{{Name: stream.Viewer, Password: password, Permissions: allowed}}
 	return own
 }
+
+// joinRollCall links two accounts directly, since the server passes on to no stream import what came by a service import.
+func joinRollCall(viewer, own *account, service string) {
+	own.Imports = append(own.Imports, share{Stream: &origin{accountOf(stream.Viewer), stream.RollCall}})
+	for _, dryRun := range []bool{false, true} {
+		group, _ := stream.ServiceGroup(service, dryRun) // It has an account.
+		own.Exports = append(own.Exports, export{Stream: group.ReportSubject(), Accounts: []string{accountOf(stream.Viewer)}})
+		viewer.Imports = append(viewer.Imports, share{Stream: &origin{accountOf(service), group.ReportSubject()}})
+	}
+}

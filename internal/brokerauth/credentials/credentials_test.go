@@ -168,7 +168,7 @@ func TestCredentialsStayPrivate(t *testing.T) {
 			}
 		}
 	}
-	want := "other/annotator-nats other/archiver-nats other/avi-sync-nats other/calico-sync-nats other/machine-actuator-nats other/nats-server other/watcher-nats"
+	want := "other/annotator-nats other/archiver-nats other/avi-sync-nats other/calico-sync-nats other/machine-actuator-nats other/nats-server other/viewer-nats other/watcher-nats"
 	if got := strings.Join(names, " "); got != want {
 		t.Errorf("the Secrets are %s, want %s", got, want)
 	}

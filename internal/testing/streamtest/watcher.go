@@ -74,6 +74,12 @@ type Watcher struct {
 // NewWatcher creates the streams if need be, claims them, and beats until the test ends.
 func NewWatcher(t testing.TB, broker stream.Options, settings stream.Settings) *Watcher {
 	t.Helper()
+	return NewWatcherOf(t, ClusterID, broker, settings)
+}
+
+// NewWatcherOf is NewWatcher for services that have a real cluster.
+func NewWatcherOf(t testing.TB, cluster string, broker stream.Options, settings stream.Settings) *Watcher {
+	t.Helper()
 	ctx := t.Context()
 	w := &Watcher{t: t, Conn: Connect(t, broker, string(stream.WatcherGroup)), resources: map[event.Resource]event.ResourceStatus{}}
 	stopRelaying, err := w.Conn.Relay(">", func(service, api string, body []byte) ([]byte, error) {
@@ -85,7 +91,7 @@ func NewWatcher(t testing.TB, broker stream.Options, settings stream.Settings) *
 	w.CloseGate = stopRelaying
 	t.Cleanup(w.CloseGate)
 	Eventually(t, func() error { return w.Conn.EnsureRecordStream(ctx, settings) })
-	Eventually(t, func() error { return w.Conn.EnsureEventStream(ctx, settings, ClusterID) })
+	Eventually(t, func() error { return w.Conn.EnsureEventStream(ctx, settings, cluster) })
 	Eventually(t, func() (err error) {
 		if w.Layout, err = w.Conn.Layout(ctx); err == nil {
 			w.Writer, err = w.Conn.Claim(ctx, w.Layout, func() error { return nil })

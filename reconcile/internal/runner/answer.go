@@ -76,6 +76,7 @@ func (r *Replica) report() protocol.Report {
 	}
 	if s := r.session.Load(); s != nil {
 		sample := s.pool.Sample()
+		report.Working = s.working()
 		report.Oldest, report.OldestUnstuck = sample.OldestPending, sample.OldestUnstuck
 		if err := s.sweepFailure.Load(); err != nil && !r.pause.Load().InForce() {
 			report.Findings = append(report.Findings, protocol.Finding{Alert: protocol.AlertSweepFailing, Text: "its sweeps fail: " + protocol.ErrorText(err)})

@@ -196,7 +196,10 @@ func (s *session) sample() metrics.Sample {
 	sample := s.pool.Sample()
 	sample.Held = len(s.records.Find(func(e protocol.Entry) bool { return e.List == protocol.Held && !e.Released }))
 	if sample.Partitions = s.layout.Partitions; s.member.Check() == nil {
-		sample.Owned = int(s.pool.Share()*float64(sample.Partitions) + 0.5)
+		sample.Owned = s.working()
 	}
 	return sample
 }
+
+// working counts the partitions whose keys are being reconciled.
+func (s *session) working() int { return int(s.pool.Share()*float64(s.layout.Partitions) + 0.5) }

@@ -354,3 +354,26 @@ func TestTLSRoutesShareAPortByServerName(t *testing.T) {
 		s.awaitRoute(avisim.Query{Address: address, Port: 80, Host: name}, want)
 	}
 }
+
+func TestExplainSaysWhatBecameOfRoutes(t *testing.T) {
+	s := newGatewaySite(t)
+	broker := StartBroker(t, 1, "")
+	s.Launch(t, "watcher", broker.Env("watcher"))
+	s.join(broker)
+	s.httpRoute("good", "a.example.com", forward("/", "web", ""))
+	s.httpRoute("broken", "b.example.com", forward("/", "missing", ""))
+	s.Apply(fmt.Sprintf("{%s, spec: {parentRefs: [{name: other}]}}", header(gatewayAPI, "HTTPRoute", "foreign", "")))
+	for object, texts := range map[string][]string{
+		"gateway/edge":      {"Avi serves it at"},
+		"httproute/good":    {"avi-sync: synced", "it is attached to edge"},
+		"httproute/broken":  {"avi-sync: partly served", "missing"},
+		"httproute/foreign": {"avi-sync: ignored", "none of its parents"},
+	} {
+		Eventually(t, func() error {
+			explain := exec.CommandContext(t.Context(), filepath.Join(ProgramDir(t), "switchyard"), "explain", object)
+			explain.Env = broker.Env("viewer")
+			output, err := explain.CombinedOutput()
+			return errors.Join(err, Equal(fmt.Sprintf("%s has %q", output, texts), slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(string(output), text) }), false))
+		})
+	}
+}

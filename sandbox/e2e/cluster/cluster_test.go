@@ -45,6 +45,7 @@ func checkFirstCluster(s *site) {
 		{"the cluster is confined", (*site).checkConfinement},
 		{"a released install is upgraded and loses nothing", (*site).checkUpgrade},
 		{"a first install changes nothing", (*site).checkFirstInstall},
+		{"the CLI needs only a kubeconfig", (*site).checkCLI},
 		{"an application is archived, and rest makes no commit", (*site).archiveApplication},
 		{"Pods talk at the annotator's addresses", (*site).checkFlannel},
 		{"a request goes through Avi to a Pod", (*site).checkAvi},

@@ -5,7 +5,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/shipped"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
@@ -72,4 +75,23 @@ func (s *site) remove() {
 	s.t.Helper()
 	s.helm("uninstall")
 	s.kubectl(append([]string{"delete", "namespace/switchyard", timeout}, strings.Fields(crds)...)...)
+}
+
+func (s *site) checkCLI() {
+	s.kubectl("create", "serviceaccount", "looker")
+	s.kubectl("create", "rolebinding", "looker", ours, "--role=switchyard-viewer", "--serviceaccount=default:looker")
+	admin, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
+	Must(s.t, err)
+	looker := filepath.Join(s.t.TempDir(), "kubeconfig")
+	_, err = shipped.LoginIn(s.t.Context(), admin, "default", "looker", looker)
+	Must(s.t, err)
+
+	s.must(s.try("switchyard", "pause", "annotator", "--reason=lunch", "--kubeconfig="+s.Kubeconfig))
+	s.await("lunch", func() (string, error) { return s.try("switchyard", "status", "--check", "--kubeconfig="+looker) })
+	s.await("default/probe-0", func() (string, error) {
+		return s.try("switchyard", "changes", "--author=kubectl", "--kubeconfig="+looker)
+	})
+	_, err = s.try("switchyard", "resume", "annotator", "--kubeconfig="+looker)
+	Must(s.t, Equal("the viewer is refused", err != nil, true))
+	s.must(s.try("switchyard", "resume", "annotator", "--kubeconfig="+s.Kubeconfig))
 }

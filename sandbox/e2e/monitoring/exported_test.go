@@ -55,6 +55,10 @@ var relabelled = regexp.MustCompile(`label_replace\(max\((\w+)\)[^)]*\)`)
 // check finds what the query names and nothing exports. Every metric of a query
 // must have each label that the query groups by, joins on or shows.
 func (e exports) check(q query) error {
+	// Counts keep no label, so each is a query of its own.
+	if first, rest, found := strings.Cut(q.expr, "\nor count("); found {
+		return errors.Join(e.check(query{source: q.source, expr: first}), e.check(query{source: q.source, expr: "count(" + rest}))
+	}
 	labels := slices.Clone(q.shown)
 	for _, list := range captures(grouping, q.expr) {
 		labels = append(labels, strings.Fields(strings.ReplaceAll(list, ",", " "))...)

@@ -1,6 +1,7 @@
 package monitoring_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -65,7 +66,7 @@ func TestAgainstRunningServices(t *testing.T) {
 		}
 		want := []string{"SwitchyardWatcherDown"}
 		for _, service := range []string{"archiver", "avi-sync", "calico-sync", "machine-actuator"} {
-			want = append(want, "SwitchyardWatcherStale "+service)
+			want = append(want, "SwitchyardWatcherStale "+service, "SwitchyardReplicaNotReady "+service)
 		}
 		p.awaitAlerts(want...)
 	})
@@ -79,12 +80,16 @@ func removalCommand(t *testing.T) string {
 	return found[0]
 }
 
-func shell(t *testing.T, env []string, script string) {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), "sh", "-ec", script)
+func shellCommand(ctx context.Context, t *testing.T, env []string, script string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "sh", "-ec", script)
 	// A home of its own keeps the user's NATS contexts out.
 	command.Env = slices.Concat(env, []string{"HOME=" + t.TempDir(), "PATH=" + path(t, "bin") + ":/usr/bin:/bin"})
-	if output, err := command.CombinedOutput(); err != nil {
+	return command
+}
+
+func shell(t *testing.T, env []string, script string) {
+	t.Helper()
+	if output, err := shellCommand(t.Context(), t, env, script).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)
 	}
 }

@@ -20,6 +20,7 @@ var tabled = map[string][][]string{
 	"docs/archiver.md":         {{"archiver"}},
 	"docs/restore.md":          {{"archiver restore", "archiver undelete"}},
 	"docs/history.md":          {{"archiver log", "archiver diff"}, {"archiver verify"}},
+	"docs/cli.md":              {{"switchyard status"}, {"switchyard changes"}},
 	"docs/avi-sync.md":         {{"avi-sync"}},
 	"docs/calico-sync.md":      {{"calico-sync"}},
 	"docs/machine-actuator.md": {{"machine-actuator"}},
@@ -114,7 +115,9 @@ func pagesOf(command string) []string {
 	case strings.HasPrefix(command, "archiver "):
 		return []string{"docs/restore.md", "docs/history.md", "docs/archiver.md", commonPage}
 	case strings.HasPrefix(command, "switchyard credentials"):
-		return []string{"docs/security.md", commonPage}
+		return []string{"docs/security.md", "docs/authors.md", commonPage}
+	case command == "switchyard ui":
+		return []string{"docs/web-view.md", "docs/cli.md", "docs/archiver.md", commonPage}
 	case command == "avi-sync takeover":
 		return []string{"docs/avi-from-ako.md", "docs/avi-sync.md", commonPage}
 	case program == "switchyard":

@@ -145,9 +145,7 @@ func (s *Stack) Stop() {
 }
 
 func (s *Stack) close() {
-	if s.ui != nil {
-		s.ui.Kill()
-	}
+	s.StopUI()
 	for _, r := range s.AllReplicas() {
 		r.Close()
 	}

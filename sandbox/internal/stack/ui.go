@@ -28,3 +28,10 @@ func (s *Stack) ServeUI(ctx context.Context) (address string, err error) {
 	})
 	return address, err
 }
+
+// StopUI ends the web view, if it runs.
+func (s *Stack) StopUI() {
+	if s.ui != nil {
+		s.ui.Kill()
+	}
+}

@@ -118,8 +118,13 @@ func StartBroker(t testing.TB, nodes int, extraConfig string) *Broker {
 	t.Cleanup(broker.Stop)
 	b := &Broker{Broker: broker, Dir: dir, t: t, passwordFile: filepath.Join(dir, "password")}
 	Must(t, os.WriteFile(b.passwordFile, []byte(password), 0o600))
-	b.Conn = streamtest.Connect(t, stream.Options{URL: broker.URL(), User: access.Operator, PasswordFile: b.passwordFile}, access.Operator)
+	b.Conn = streamtest.Connect(t, b.Login(access.Operator), access.Operator)
 	return b
+}
+
+// Login returns the options with which a user logs in.
+func (b *Broker) Login(user string) stream.Options {
+	return stream.Options{URL: b.URL(), User: user, PasswordFile: b.passwordFile}
 }
 
 // JetStream returns a plain client of the operator's.

@@ -20,6 +20,7 @@ var errTarget = errors.New("the target said no")
 
 func TestStatusCountsReplicasPartitionsBacklogAndStuckKeys(t *testing.T) {
 	r := newRig(t, 1, 4)
+	r.lead()
 	first, second := r.start(), r.start()
 	r.put("a", 1)
 	r.await("status", "Watcher: fresh", "2 of 2 resources synced", "alpha running 2 4/4 0 0")
@@ -56,6 +57,7 @@ func TestStatusDoesNotCountAReplicaThatFellSilent(t *testing.T) {
 
 func TestDryRunIsKeptApart(t *testing.T) {
 	r := newRig(t, 1, 4)
+	r.lead()
 	r.target.fail("a", reconcile.Permanent(errTarget))
 	r.put("a", 1)
 	replica := r.start(dryRun)

@@ -17,11 +17,16 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
 
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/cli"
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/fleet"
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/app"
+	"github.com/switchyard-k8s/switchyard/internal/app/health"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/access"
+	"github.com/switchyard-k8s/switchyard/internal/lease"
+	"github.com/switchyard-k8s/switchyard/internal/protocol"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 	"github.com/switchyard-k8s/switchyard/internal/testing/brokertest"
 	"github.com/switchyard-k8s/switchyard/internal/testing/streamtest"
@@ -71,6 +76,21 @@ func (r *rig) newWatcher(partitions int) {
 	r.watcher = streamtest.NewWatcher(r.t, r.broker.As("watcher"), stream.Settings{Partitions: partitions, History: 10})
 	r.watcher.Announce(thingStatus, things)
 	r.watcher.Announce(linkStatus, links)
+}
+
+// lead has the watcher hold its lease and answer the roll, without which no status is healthy.
+func (r *rig) lead() {
+	member := lease.NewMember(r.watcher.Conn, lease.Config{
+		Group: stream.WatcherGroup, Partitions: 1, Duration: time.Minute, NoLostOwners: true, Log: zap.NewNop(), Health: health.NewBoard(zap.NewNop()),
+	})
+	stop, err := stream.AnswerRollCalls(r.watcher.Conn, stream.WatcherGroup, func() protocol.Report { return protocol.Report{Replica: member.ID(), Version: app.Version()} })
+	must(r.t, err)
+	r.t.Cleanup(stop)
+	member.Accept()
+	var running sync.WaitGroup
+	running.Go(func() { _ = member.Run(r.t.Context(), func(held context.Context, _ int) { <-held.Done() }) }) // The status shows whether it leads.
+	r.t.Cleanup(running.Wait)
+	r.await("status", "(1 running)", "1 yes")
 }
 
 func (r *rig) publish(change event.Change, key event.Key, value thing) {

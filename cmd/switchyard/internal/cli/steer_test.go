@@ -64,6 +64,7 @@ func TestReplayReconcilesWhatChangedSince(t *testing.T) {
 	since := time.Now().Format(time.RFC3339Nano)
 	r.put("new", 1)
 	replica := r.start()
+	r.awaitCalls("new", 1) // Until it has a cursor it has no backlog either.
 	r.await("status", "alpha running 1 1/1 0 0")
 
 	from := decoded[fleet.Outcome](r, "replay", alpha, "--since", since).Sequence
@@ -100,7 +101,7 @@ func TestPauseStopsAllWorkAcrossRestartsAndLosesNone(t *testing.T) {
 	}
 	first, second := r.start(fastRetries, r.sweeping()), r.start(fastRetries, r.sweeping())
 	r.awaitVersions(map[string]int{"changed": 1, "deleted": 1})
-	r.await("status", "alpha running 2 4/4 0 1")
+	r.await("status", "alpha unready 2 4/4 0 1")
 	r.awaitProbe(first, "target: down for maintenance")
 	r.awaitGauge(first, "switchyard_paused", 0)
 
@@ -130,7 +131,7 @@ func TestPauseStopsAllWorkAcrossRestartsAndLosesNone(t *testing.T) {
 	r.target.fail("bad", nil)
 	r.do("resume", alpha)
 	r.awaitVersions(map[string]int{"changed": 2, "bad": 1})
-	r.await("status", "alpha running 1 4/4 0 0")
+	r.await("status", "alpha unready 1 4/4 0 0")
 	r.awaitGauge(third, "switchyard_paused", 0)
 	r.awaitProbe(third, "target: down for maintenance")
 	streamtest.Eventually(t, func() error {
@@ -190,6 +191,7 @@ func TestRunningReplicaKeepsAPauseThatTheBrokerLost(t *testing.T) {
 
 func TestSweepsHeldDeletesAreShownAndReleased(t *testing.T) {
 	r := newRig(t, 1, 4)
+	r.lead()
 	r.put("live", 1)
 	r.target.versions = map[string]int{"a": 1, "b": 1, "c": 1, "d": 1}
 	r.start(option{declare: func(runtime *reconcile.Runtime) {

@@ -164,7 +164,7 @@ func (f *Fleet) useBy(ctx context.Context, group stream.Group, x Explanation, an
 			}
 		}
 		if use.Keys = append(use.Keys, progress); use.Unready == nil {
-			use.Unready = answers[progress.Owner].Unready
+			use.Unready = condense(answers[progress.Owner].Unready)
 		}
 	}
 	switch use.sumUp(x.Key); {

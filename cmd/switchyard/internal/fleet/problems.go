@@ -117,7 +117,7 @@ func (p *problems) ofService(s ServiceStatus, now time.Time) {
 		return
 	}
 	if s.State == Degraded {
-		add(partitionUnowned, fmt.Sprintf("has no owner for %d of %d partitions", len(s.Owners)-s.Owned, len(s.Owners)))
+		add(partitionUnowned, fmt.Sprintf("works on only %d of %d partitions", s.Owned-s.idle, len(s.Owners)))
 	}
 	if s.oldestUnstuck > oldWork {
 		add(backlogOld, "has work that is "+duration.HumanDuration(s.oldestUnstuck)+" old")

@@ -28,6 +28,8 @@ type Roll struct {
 	Latency *Latency `json:"latency,omitempty"`
 
 	oldest, oldestUnstuck time.Duration
+	// idle counts the partitions that are held by a replica which does not work on them.
+	idle int
 }
 
 // Replica is one process. If it is neither Ready nor Unready, it is too old to say.
@@ -90,7 +92,7 @@ func (f *Fleet) roll(group stream.Group, heard reports) Roll {
 	var latencies []time.Duration
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(roster.Live), maps.Keys(heard))))) {
 		report, answered := heard[name]
-		replica := Replica{Name: name, Version: cmp.Or(report.Version, roster.Versions[name], firstVersion), Ready: answered && len(report.Unready) == 0, Unready: report.Unready}
+		replica := Replica{Name: name, Version: cmp.Or(report.Version, roster.Versions[name], firstVersion), Ready: answered && len(report.Unready) == 0, Unready: condense(report.Unready)}
 		if !answered && roster.Versions[name] != "" {
 			replica.Unready = []string{"it holds a lease, and does not answer"}
 		}
@@ -104,6 +106,9 @@ func (f *Fleet) roll(group stream.Group, heard reports) Roll {
 				replica.Partitions++
 			}
 		}
+		if answered && !replica.Ready {
+			roll.idle += max(replica.Partitions-report.Working, 0)
+		}
 		for _, finding := range report.Findings {
 			roll.add(finding)
 		}
@@ -115,6 +120,16 @@ func (f *Fleet) roll(group stream.Group, heard reports) Roll {
 		roll.Latency = &Latency{Median: at(0.5), P99: at(0.99), Changes: len(latencies)}
 	}
 	return roll
+}
+
+// condense keeps the reason of only the first partition, since all tend to fail alike.
+func condense(lines []string) []string {
+	isOfPartition := func(line string) bool { return strings.HasPrefix(line, "partition ") }
+	others := slices.DeleteFunc(slices.Clone(lines), isOfPartition)
+	if more := len(lines) - len(others) - 1; more > 0 {
+		return append(others, fmt.Sprintf("%s (and %d more of its partitions)", lines[slices.IndexFunc(lines, isOfPartition)], more))
+	}
+	return lines
 }
 
 func (r *Roll) add(finding protocol.Finding) {

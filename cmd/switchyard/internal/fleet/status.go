@@ -48,7 +48,7 @@ const (
 	Running ServiceState = "running"
 	// Unready says that every partition has an owner, and that some replica is not ready.
 	Unready ServiceState = "unready"
-	// Degraded says that replicas run and some partition has no owner.
+	// Degraded says that replicas run and that none works on some partition.
 	Degraded ServiceState = "degraded"
 	Stopped  ServiceState = "stopped"
 	// Pausing says that some replica has yet to confirm that its work has ended.
@@ -196,7 +196,7 @@ func (f *Fleet) serviceStatus(group stream.Group) ServiceStatus {
 // hear adds what the replicas say.
 func (s *ServiceStatus) hear(roll Roll) {
 	switch s.Roll = roll; {
-	case s.State == Stopped && len(roll.Readiness) > 0:
+	case s.State == Stopped && len(roll.Readiness) > 0, s.State == Running && roll.idle > 0:
 		s.State = Degraded
 	case s.State == Running && slices.ContainsFunc(roll.Readiness, func(r Replica) bool { return len(r.Unready) > 0 }):
 		s.State = Unready
