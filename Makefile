@@ -147,10 +147,11 @@ lint: bin/golangci-lint bin/controller-gen bin/helm bin/go-apidiff ## Check form
 	@cd sandbox/parts && GOWORK=off go mod tidy -diff
 	@hack/apidiff.sh $(CURDIR)/bin/go-apidiff $(RELEASED)
 
-generate: bin/controller-gen bin/helm ## Update the CRDs from their Go types, the PrometheusRule from the alerts, and deploy/base from the chart
+generate: programs bin/controller-gen bin/helm ## Update the CRDs, the PrometheusRule, deploy/base and the manual's page of flags from their sources
 	@$(GENERATE_CRDS)deploy/crds
 	@deploy/monitoring/prometheusrule.sh > deploy/monitoring/prometheusrule.yaml
 	@deploy/generate.sh $(CURDIR)/bin/helm deploy
+	@go test ./sandbox/e2e/release -count=1 -run TestFlagsPageIsGenerated -update
 
 tidy: ## Update the go.mod files
 	@set -e; for module in $(MODULES) sandbox/parts; do (cd $$module && GOWORK=off go mod tidy); done

@@ -1,4 +1,4 @@
-# Switchyard on one machine, against a cluster of its own. See docs/compose.md.
+# Switchyard on one machine, against a cluster of its own. See docs/reference/compose.md.
 
 x-images: &images
   GO_IMAGE: ${GO_IMAGE:-golang:1.26}

@@ -1,4 +1,4 @@
-# A patch for flannel's DaemonSet, which makes flanneld wait for the annotator. See docs/annotator.md.
+# A patch for flannel's DaemonSet, which makes flanneld wait for the annotator. See docs/reference/annotator.md.
 # Put in your own image, and the annotator's own settings if it has any.
 spec:
   template:

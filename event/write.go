@@ -72,13 +72,15 @@ func Authors(authors []Author) string {
 	return cmp.Or(strings.Join(phrases, "; "), Author{}.String())
 }
 
-// Write is one change of an object. Versions that the watcher did not see count as one with the next.
+// Write is one change of an object.
 type Write struct {
 	Action Action `json:"action"`
 	// UID and ResourceVersion are those that the write left. Either may be empty.
 	UID             string    `json:"uid,omitempty"`
 	ResourceVersion string    `json:"resourceVersion,omitempty"`
 	Observed        time.Time `json:"observed"`
+	// Merged says that it comes from a list, and so may stand for several. No one user has made it.
+	Merged bool `json:"merged,omitempty"`
 	Author
 }
 
@@ -87,6 +89,9 @@ func (w Write) Header() string {
 	words := []string{string(w.Action)}
 	if w.Action != Found {
 		words = append(words, escapeOr(w.ResourceVersion, noVersion))
+	}
+	if w.Merged {
+		words[len(words)-1] += merged
 	}
 	for _, program := range w.Via {
 		words = append(words, escape(program))
@@ -99,12 +104,16 @@ func (w Write) EarlierHeader() string {
 	return strconv.FormatInt(w.Observed.UnixMilli(), 10) + " " + w.Header()
 }
 
-const noVersion = "-"
+// These are spelled so in a version's place.
+const noVersion, merged = "-", "+"
 
 func parseWrite(value string) Write {
 	action, rest, _ := strings.Cut(value, " ")
 	write := Write{Action: Action(action)}
 	for i, word := range strings.Fields(rest) {
+		if i == 0 {
+			word, write.Merged = strings.CutSuffix(word, merged)
+		}
 		if text, err := url.PathUnescape(word); err == nil && i > 0 {
 			write.Via = append(write.Via, text)
 		} else if i == 0 && word != noVersion {

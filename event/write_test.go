@@ -53,7 +53,7 @@ func FuzzWrite(f *testing.F) {
 		if program == "" || version == "-" {
 			return
 		}
-		write := event.Write{Action: event.Updated, ResourceVersion: version, Observed: time.UnixMilli(1e12).UTC(), Author: event.Author{Via: []string{program, "other"}}}
+		write := event.Write{Action: event.Updated, ResourceVersion: version, Merged: len(program)%2 == 0, Observed: time.UnixMilli(1e12).UTC(), Author: event.Author{Via: []string{program, "other"}}}
 		header := map[string][]string{event.HeaderWrite: {write.Header()}, event.HeaderEarlier: {write.EarlierHeader()}, event.HeaderObserved: {write.Observed.Format(time.RFC3339)}}
 		if strings.ContainsAny(write.EarlierHeader(), "\r\n") {
 			t.Fatalf("the header is %q", write.EarlierHeader())

@@ -1,5 +1,5 @@
 # With these values only the broker and the watcher run, and nothing in the
-# cluster is changed. docs/deploy.md has examples.
+# cluster is changed. docs/reference/deploy.md has examples.
 
 images:
   # Holds <registry>/<program> for the six services and for switchyard, the CLI.
@@ -162,7 +162,7 @@ credentials:
   hosts: []
 
 # The watchers receive the API server's audit events, and so name the user behind each change.
-# It needs the Secret watcher-audit: see docs/authors.md.
+# It needs the Secret watcher-audit: see docs/reference/authors.md.
 audit:
   enabled: false
   # The address of their Service. The API server cannot resolve its name.

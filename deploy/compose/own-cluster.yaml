@@ -1,4 +1,4 @@
-# Points the stack at the cluster of OWN_KUBECONFIG. See docs/compose.md.
+# Points the stack at the cluster of OWN_KUBECONFIG. See docs/reference/compose.md.
 
 x-dry-run: &dry-run
   environment:

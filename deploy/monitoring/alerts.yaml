@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No watcher is active, so no change in the cluster reaches any service.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherdown
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherdown
 
       # The heartbeat goes on in a quiet cluster. One replica that hears it clears the watcher.
       - alert: SwitchyardWatcherStale
@@ -20,7 +20,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.controller }} hears no heartbeat from the watcher."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherstale
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherstale
 
       - alert: SwitchyardPublishesFailing
         expr: sum(increase(switchyard_watcher_publish_errors_total[3m])) > 0
@@ -29,7 +29,7 @@ groups:
           severity: critical
         annotations:
           summary: The broker keeps refusing the watcher's events.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpublishesfailing
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpublishesfailing
 
       - alert: SwitchyardResourceNotSynced
         expr: max by (resource) (switchyard_watcher_resource_synced) == 0
@@ -38,7 +38,7 @@ groups:
           severity: warning
         annotations:
           summary: The watcher cannot follow {{ $labels.resource }}.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardresourcenotsynced
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardresourcenotsynced
 
       - alert: SwitchyardDiscoveryIncomplete
         expr: max(switchyard_watcher_discovery_problems) > 0
@@ -47,7 +47,7 @@ groups:
           severity: warning
         annotations:
           summary: The watcher cannot find all resources that it should follow.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddiscoveryincomplete
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddiscoveryincomplete
 
       - alert: SwitchyardObjectTooLarge
         # The first list comes before the first scrape, so a series may begin above zero.
@@ -60,7 +60,7 @@ groups:
           severity: warning
         annotations:
           summary: An object is too large for the broker, and no service sees it.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardobjecttoolarge
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardobjecttoolarge
 
       - alert: SwitchyardStorageFilling
         expr: max(switchyard_broker_storage_used_bytes / switchyard_broker_storage_limit_bytes) > 0.75
@@ -69,7 +69,7 @@ groups:
           severity: warning
         annotations:
           summary: The broker's storage is {{ $value | humanizePercentage }} full.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragefilling
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragefilling
 
       - alert: SwitchyardStorageAlmostFull
         expr: max(switchyard_broker_storage_used_bytes / switchyard_broker_storage_limit_bytes) > 0.9
@@ -78,7 +78,7 @@ groups:
           severity: critical
         annotations:
           summary: The broker's storage is {{ $value | humanizePercentage }} full. At the limit, all work stops.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragealmostfull
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragealmostfull
 
       # Without a limit the two alerts above could never fire.
       - alert: SwitchyardStorageLimitUnknown
@@ -88,7 +88,7 @@ groups:
           severity: info
         annotations:
           summary: The broker's storage limit is not known, so nothing warns of a full disk.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragelimitunknown
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragelimitunknown
 
   - name: switchyard-services
     rules:
@@ -102,7 +102,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.controller }} has no replica. Events waiting: {{ $value }}."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardservicedown
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardservicedown
 
       # A replica that cannot read the stream reports a count of 0.
       - alert: SwitchyardPartitionUnowned
@@ -115,7 +115,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.controller }} works on only {{ $value }} of its partitions."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpartitionunowned
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpartitionunowned
 
       - alert: SwitchyardReplicaNotReady
         expr: count by (controller) (switchyard_ready{controller!~".+_dry-run"} == 0)
@@ -124,7 +124,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.controller }} has replicas that are not ready: {{ $value }}."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardreplicanotready
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardreplicanotready
 
       # v0.1.0 does not tell its version. Your own services have versions of their own.
       - alert: SwitchyardMixedVersions
@@ -137,7 +137,7 @@ groups:
           severity: warning
         annotations:
           summary: An upgrade has not reached every replica.
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmixedversions
 
       # A stuck key is old work too, and must not page. Beside one, only a queue that never empties counts.
       - alert: SwitchyardBacklogOld
@@ -152,7 +152,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.controller }} has work that is {{ $value | humanizeDuration }} old."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardbacklogold
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardbacklogold
 
       - alert: SwitchyardKeyStuck
         expr: |
@@ -163,7 +163,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.controller }} has keys that keep failing: {{ $value }}."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardkeystuck
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardkeystuck
 
       # Each replica counts the held deletes of all partitions.
       - alert: SwitchyardDeletesHeld
@@ -175,7 +175,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.controller }} holds {{ $value }} deletes as implausible."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddeletesheld
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddeletesheld
 
       - alert: SwitchyardSweepFailing
         expr: |
@@ -186,7 +186,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.controller }} cannot sweep its target, so drift and orphans stay."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardsweepfailing
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardsweepfailing
 
       - alert: SwitchyardPausedTooLong
         expr: max by (controller) (switchyard_paused{controller!~".+_dry-run"}) == 1
@@ -195,7 +195,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.controller }} has been paused for over two hours."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpausedtoolong
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpausedtoolong
 
       # This metric and the next two have no controller label, so the join leaves out dry runs.
       - alert: SwitchyardFlanneldRestartPending
@@ -205,7 +205,7 @@ groups:
           severity: warning
         annotations:
           summary: "Nodes whose flanneld advertises an old address: {{ $value }}."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardflanneldrestartpending
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardflanneldrestartpending
 
       - alert: SwitchyardMachineOrphans
         expr: max(switchyard_machine_orphans and on (instance) switchyard_partitions{controller="machine-actuator"}) > 0
@@ -214,7 +214,7 @@ groups:
           severity: warning
         annotations:
           summary: "VMs that belong to no Machine: {{ $value }}."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmachineorphans
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmachineorphans
 
       - alert: SwitchyardArchiveIncomplete
         expr: sum(switchyard_archiver_failed_omissions and on (instance) switchyard_partitions{controller="archiver"}) > 0
@@ -223,4 +223,4 @@ groups:
           severity: warning
         annotations:
           summary: "Resources and objects that the archive lacks, though nobody chose that: {{ $value }}."
-          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardarchiveincomplete
+          runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardarchiveincomplete

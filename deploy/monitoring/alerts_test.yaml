@@ -52,7 +52,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No watcher is active, so no change in the cluster reaches any service.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherdown
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherdown
 
   - name: every watcher stands by
     interval: 1m
@@ -66,7 +66,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No watcher is active, so no change in the cluster reaches any service.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherdown
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherdown
 
   - name: the heartbeat stops
     interval: 1m
@@ -81,7 +81,7 @@ tests:
           - exp_labels: {severity: critical, controller: annotator}
             exp_annotations:
               summary: annotator hears no heartbeat from the watcher.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherstale
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherstale
 
   - name: there never was a heartbeat
     interval: 1m
@@ -94,7 +94,7 @@ tests:
           - exp_labels: {severity: critical, controller: annotator}
             exp_annotations:
               summary: annotator hears no heartbeat from the watcher.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherstale
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherstale
 
   - name: publishes fail once, and later for good
     interval: 1m
@@ -110,7 +110,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The broker keeps refusing the watcher's events.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpublishesfailing
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpublishesfailing
 
   - name: one resource is forbidden and one lists slowly
     interval: 1m
@@ -125,7 +125,7 @@ tests:
           - exp_labels: {severity: warning, resource: pods}
             exp_annotations:
               summary: The watcher cannot follow pods.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardresourcenotsynced
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardresourcenotsynced
 
   - name: an object is too large
     interval: 1m
@@ -139,7 +139,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An object is too large for the broker, and no service sees it.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardobjecttoolarge
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardobjecttoolarge
       - {alertname: SwitchyardObjectTooLarge, eval_time: 70m}
 
   - name: an object was too large before the first scrape
@@ -153,7 +153,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An object is too large for the broker, and no service sees it.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardobjecttoolarge
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardobjecttoolarge
       - {alertname: SwitchyardObjectTooLarge, eval_time: 70m}
 
   - name: storage fills, as both watchers report
@@ -171,7 +171,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The broker's storage is 80% full.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragefilling
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragefilling
       - {alertname: SwitchyardStorageAlmostFull, eval_time: 41m}
       - alertname: SwitchyardStorageAlmostFull
         eval_time: 42m
@@ -179,7 +179,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The broker's storage is 95% full. At the limit, all work stops.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragealmostfull
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragealmostfull
       - {alertname: SwitchyardStorageLimitUnknown, eval_time: 70m}
 
   - name: no limit is known
@@ -196,7 +196,7 @@ tests:
           - exp_labels: {severity: info}
             exp_annotations:
               summary: The broker's storage limit is not known, so nothing warns of a full disk.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragelimitunknown
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragelimitunknown
 
   - name: the replicas go one by one, a dry run stays, and at last the cursors are removed
     interval: 1m
@@ -214,14 +214,14 @@ tests:
           - exp_labels: {severity: critical, controller: annotator}
             exp_annotations:
               summary: "annotator has no replica. Events waiting: 7."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardservicedown
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardservicedown
       - alertname: SwitchyardServiceDown
         eval_time: 24h
         exp_alerts:
           - exp_labels: {severity: critical, controller: annotator}
             exp_annotations:
               summary: "annotator has no replica. Events waiting: 7."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardservicedown
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardservicedown
       - {alertname: SwitchyardServiceDown, eval_time: 1505m}
 
   - name: a handover is brief, and a dry run covers no partition
@@ -242,7 +242,7 @@ tests:
           - exp_labels: {severity: critical, controller: annotator}
             exp_annotations:
               summary: annotator works on only 15 of its partitions.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpartitionunowned
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpartitionunowned
 
   - name: a service never reaches the broker
     interval: 1m
@@ -256,7 +256,7 @@ tests:
           - exp_labels: {severity: critical, controller: annotator}
             exp_annotations:
               summary: annotator works on only 0 of its partitions.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpartitionunowned
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpartitionunowned
 
   - name: work hangs on one replica while another has a stuck key
     interval: 1m
@@ -275,7 +275,7 @@ tests:
           - exp_labels: {severity: critical, controller: avi-sync}
             exp_annotations:
               summary: avi-sync has work that is 16m 0s old.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardbacklogold
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardbacklogold
 
   - name: a stuck key warns, and pages only once the queue no longer empties
     interval: 1m
@@ -294,7 +294,7 @@ tests:
           - exp_labels: {severity: warning, controller: avi-sync}
             exp_annotations:
               summary: "avi-sync has keys that keep failing: 3."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardkeystuck
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardkeystuck
       - {alertname: SwitchyardBacklogOld, eval_time: 29m}
       - alertname: SwitchyardBacklogOld
         eval_time: 45m
@@ -302,7 +302,7 @@ tests:
           - exp_labels: {severity: critical, controller: avi-sync}
             exp_annotations:
               summary: avi-sync has work that is 1h 0m 0s old.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardbacklogold
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardbacklogold
 
   - name: a replay makes old work for a moment
     interval: 1m
@@ -335,7 +335,7 @@ tests:
           - exp_labels: {severity: critical, controller: archiver}
             exp_annotations:
               summary: archiver has work that is 1h 0m 0s old.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardbacklogold
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardbacklogold
       - {alertname: SwitchyardKeyStuck, eval_time: 60m}
       - {alertname: SwitchyardPartitionUnowned, eval_time: 60m}
       - {alertname: SwitchyardSweepFailing, eval_time: 60m}
@@ -346,7 +346,7 @@ tests:
           - exp_labels: {severity: warning, controller: avi-sync}
             exp_annotations:
               summary: avi-sync has been paused for over two hours.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpausedtoolong
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpausedtoolong
 
   - name: two replicas hold the same deletes
     interval: 1m
@@ -361,7 +361,7 @@ tests:
           - exp_labels: {severity: warning, controller: archiver}
             exp_annotations:
               summary: archiver holds 40 deletes as implausible.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddeletesheld
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddeletesheld
 
   - name: the active watcher holds deletes
     interval: 1m
@@ -375,7 +375,7 @@ tests:
           - exp_labels: {severity: warning, controller: watcher}
             exp_annotations:
               summary: watcher holds 16 deletes as implausible.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddeletesheld
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddeletesheld
 
   - name: one service's sweeps keep failing and another's failed once
     interval: 1m
@@ -390,7 +390,7 @@ tests:
           - exp_labels: {severity: warning, controller: archiver}
             exp_annotations:
               summary: archiver cannot sweep its target, so drift and orphans stay.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardsweepfailing
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardsweepfailing
 
   - name: flanneld needs a restart on the Nodes of two replicas
     interval: 1m
@@ -409,7 +409,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Nodes whose flanneld advertises an old address: 3."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardflanneldrestartpending
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardflanneldrestartpending
 
   - name: one replica reports the orphaned VMs
     interval: 1m
@@ -428,7 +428,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "VMs that belong to no Machine: 2."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmachineorphans
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmachineorphans
 
   - name: an aggregated API is down
     interval: 1m
@@ -443,7 +443,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The watcher cannot find all resources that it should follow.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddiscoveryincomplete
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddiscoveryincomplete
 
   - name: one replica cannot reach its target
     interval: 1m
@@ -458,7 +458,7 @@ tests:
           - exp_labels: {severity: warning, controller: calico-sync}
             exp_annotations:
               summary: "calico-sync has replicas that are not ready: 1."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardreplicanotready
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardreplicanotready
 
   - name: a rollout stalls
     interval: 1m
@@ -473,7 +473,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An upgrade has not reached every replica.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmixedversions
 
   - name: a watcher of the first release is left
     interval: 1m
@@ -488,7 +488,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An upgrade has not reached every replica.
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmixedversions
 
   - name: two replicas fail to archive objects
     interval: 1m
@@ -506,4 +506,4 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Resources and objects that the archive lacks, though nobody chose that: 3."
-              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardarchiveincomplete
+              runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardarchiveincomplete

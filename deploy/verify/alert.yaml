@@ -23,4 +23,4 @@ spec:
             severity: critical
           annotations:
             summary: The archive has not passed its hourly check, so it may be out of date or damaged.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/history.md#in-a-cronjob
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/history.md#in-a-cronjob

@@ -1,4 +1,4 @@
-# Checks every hour that the archive can be restored, and is up to date. See docs/history.md.
+# Checks every hour that the archive can be restored, and is up to date. See docs/reference/history.md.
 # alert.yaml is not listed, as it needs the Prometheus Operator's CRDs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

@@ -18,8 +18,12 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/protocol"
 )
 
-// maxUserBytes is far above any real name.
-const maxUserBytes = 512
+const (
+	// maxUserBytes is far above any real name.
+	maxUserBytes = 512
+	// deletionSlack allows for a deletion's time being in whole seconds.
+	deletionSlack = time.Second
+)
 
 // errMalformed stands for the decoder's own errors, which may quote a body.
 var errMalformed = errors.New("the body is not an audit.k8s.io/v1 EventList")
@@ -63,7 +67,9 @@ type response struct {
 		Name            string `json:"name"`
 		UID             string `json:"uid"`
 		ResourceVersion string `json:"resourceVersion"`
-		Deleting        string `json:"deletionTimestamp"`
+		// Deleting, less Grace, is when the deletion began.
+		Deleting time.Time `json:"deletionTimestamp"`
+		Grace    int       `json:"deletionGracePeriodSeconds"`
 	} `json:"metadata"`
 }
 
@@ -161,11 +167,13 @@ func (e auditEvent) records() (records []record) {
 		if r.key.Resource == "namespaces" {
 			r.key.Namespace = ""
 		}
-		if action == event.Deleted && object.Deleting == "" {
+		if action == event.Deleted && object.Deleting.IsZero() {
 			r.ResourceVersion = "" // That version is someone else's.
 		}
 		unchanged := action != event.Deleted && r.ResourceVersion != "" && r.ResourceVersion == e.Object.ResourceVersion
-		if r.key.Name != "" && !unchanged {
+		began := object.Deleting.Add(-time.Duration(object.Grace) * time.Second)
+		repeated := action == event.Deleted && !object.Deleting.IsZero() && e.Received.Sub(began) > deletionSlack
+		if r.key.Name != "" && !unchanged && !repeated {
 			records = append(records, r)
 		}
 	}

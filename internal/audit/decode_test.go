@@ -16,6 +16,8 @@ func list(verb, uri, rest string) string {
 
 const answered = `"responseObject": {"metadata": {"name": "web", "uid": "u", "resourceVersion": "7"}, "data": "private"}`
 
+const marked = `"responseObject": {"metadata": {"uid": "u", "resourceVersion": "7", "deletionTimestamp": "2026-01-01T00:00:30Z", "deletionGracePeriodSeconds": 30}}`
+
 var lists = map[string]string{
 	list("patch", "/", answered):                                            "pods/shop/web updated u 7",
 	list("patch", "/", answered+`, "responseStatus": {"code": 201}`):        "pods/shop/web created u 7",
@@ -28,6 +30,8 @@ var lists = map[string]string{
 	list("delete", "/", `"responseStatus": {"details": {"uid": "u"}}`):      "pods/shop/web deleted u",
 	list("deletecollection", "/", `"objectRef": {"name": ""}, "responseObject": {"items": [{"metadata": {"name": "a", "uid": "1"}}, {"metadata": {"name": "b", "uid": "2"}}]}`): "pods/shop/a deleted 1 pods/shop/b deleted 2",
 
+	list("delete", "/", `"requestReceivedTimestamp": "2026-01-01T00:00:00.9Z", `+marked): "pods/shop/web deleted u 7",
+	list("delete", "/", `"requestReceivedTimestamp": "2026-01-01T00:00:20Z", `+marked):   "",
 	list("get", "/", answered):                                                                                               "",
 	list("patch", "/?fieldManager=x&dryRun=All", answered):                                                                   "",
 	list("patch", "/", answered+`, "responseStatus": {"code": 409}`):                                                         "",

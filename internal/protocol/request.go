@@ -32,7 +32,7 @@ type Request struct {
 // Attribute gives a write its user, if one of its object's requests shows who that is.
 func Attribute(write *event.Write, requests []Request) {
 	var made, likely *Request
-	ambiguous := false
+	ambiguous, born := false, bornAfter(*write, requests)
 	for i, r := range requests {
 		switch {
 		case r.Received.After(write.Observed.Add(clockSkew)):
@@ -41,13 +41,17 @@ func Attribute(write *event.Write, requests []Request) {
 			if made == nil || r.Completed.Before(made.Completed) {
 				made = &requests[i]
 			}
-		case r.mayHaveMade(*write):
+		case r.mayHaveMade(*write, born):
 			ambiguous = ambiguous || (likely != nil && (likely.User != r.User || likely.As != r.As))
-			likely = &requests[i]
+			if likely == nil || r.Completed.Before(likely.Completed) {
+				likely = &requests[i]
+			}
 		}
 	}
+	// An eviction's answer names no object, and a kubelet's delete follows it.
+	evicted := write.Action == event.Deleted && made != nil && likely != nil && likely.Completed.Before(made.Completed)
 	switch {
-	case made != nil:
+	case made != nil && !evicted:
 		write.User, write.As, write.Probable = made.User, made.As, false
 	case likely != nil && !ambiguous:
 		write.User, write.As, write.Probable = likely.User, likely.As, true
@@ -61,14 +65,28 @@ func (r Request) made(write event.Write) bool {
 	case event.Created, event.Deleted:
 		return r.Action == write.Action && r.UID != "" && r.UID == write.UID
 	case event.Updated, event.StatusUpdated:
-		return r.canCause(write.Action) && r.ResourceVersion != "" && r.ResourceVersion == write.ResourceVersion
+		return !write.Merged && r.canCause(write.Action) && r.ResourceVersion != "" && r.ResourceVersion == write.ResourceVersion
 	default:
 		return false
 	}
 }
 
-func (r Request) mayHaveMade(write event.Write) bool {
-	return r.UID == "" && r.canCause(write.Action) && write.Observed.Before(r.Completed.Add(watchDelay))
+func (r Request) mayHaveMade(write event.Write, born time.Time) bool {
+	isTimely := write.Observed.Before(r.Completed.Add(watchDelay))
+	if write.Action == event.Deleted { // A Pod may take long to go.
+		isTimely = r.Completed.After(born) && write.Observed.Before(r.Completed.Add(RequestLead))
+	}
+	return r.UID == "" && !write.Merged && r.canCause(write.Action) && isTimely
+}
+
+// bornAfter returns the last time before a write at which the name was created, or was another object's.
+func bornAfter(write event.Write, requests []Request) (born time.Time) {
+	for _, r := range requests {
+		if (r.Action == event.Created || (r.UID != "" && r.UID != write.UID)) && r.Completed.After(born) && r.Completed.Before(write.Observed) {
+			born = r.Completed
+		}
+	}
+	return born
 }
 
 // canCause allows for a delete that only marks its object, and for a write to the status that carries annotations.

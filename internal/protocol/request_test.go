@@ -26,6 +26,8 @@ func TestAttributeNeverGuesses(t *testing.T) {
 		"only that one is known":      {event.Updated, []protocol.Request{request("bob", event.Updated, "u", "7", -time.Minute)}, "unknown"},
 		"a delete that only marks":    {event.Updated, []protocol.Request{request("alice", event.Deleted, "u", "7", moment)}, "by alice"},
 		"a kubelet ends a deletion":   {event.Deleted, []protocol.Request{request("alice", event.Deleted, "u", "6", time.Minute), request("kubelet", event.Deleted, "u", "", moment)}, "by alice"},
+		"a kubelet ends an eviction":  {event.Deleted, []protocol.Request{request("alice", event.Deleted, "", "", time.Minute), request("kubelet", event.Deleted, "u", "", moment)}, "probably by alice"},
+		"an earlier life's eviction":  {event.Deleted, []protocol.Request{request("alice", event.Deleted, "", "", time.Minute), request("set", event.Created, "u", "5", time.Second)}, "unknown"},
 		"a finalizer is removed":      {event.Deleted, []protocol.Request{request("operator", event.Updated, "u", "7", moment)}, "unknown"},
 		"an earlier life":             {event.Deleted, []protocol.Request{request("alice", event.Deleted, "old", "", moment)}, "unknown"},
 		"by name and time":            {event.Updated, []protocol.Request{request("alice", event.Updated, "", "", moment)}, "probably by alice"},
@@ -40,5 +42,13 @@ func TestAttributeNeverGuesses(t *testing.T) {
 			}
 			slices.Reverse(test.requests)
 		}
+	}
+}
+
+func TestMergedWriteHasNoUser(t *testing.T) {
+	write := event.Write{Action: event.Updated, ResourceVersion: "7", Merged: true, Observed: time.Now()}
+	protocol.Attribute(&write, []protocol.Request{{User: "the last of several", Action: event.StatusUpdated, UID: "u", ResourceVersion: "7"}})
+	if write.Known() {
+		t.Errorf("it is %s", write)
 	}
 }

@@ -20,6 +20,8 @@ const (
 	lookUpRate    = 500
 	lookUpBurst   = 5000
 	lookUpTimeout = 500 * time.Millisecond
+	// maxNewAge tells a creation from the removal of a label, which brings an object into a selector and moves no time.
+	maxNewAge = time.Minute
 )
 
 // earlier remembers what a version is compared with.
@@ -68,7 +70,8 @@ func (f *follower) writeOf(ctx context.Context, kind watch.EventType, subject st
 	case old.digest == v.digest:
 		return event.Write{}
 	case kind == listed:
-		return f.compareWithStream(ctx, subject, old, v)
+		write = f.compareWithStream(ctx, subject, old, v)
+		write.Merged = write.Action != event.Created
 	default:
 		// A watch shows each write, so whoever's entry has moved made this one.
 		write.Action, write.Via = f.actionOf(old.stamp, v.stamp), programs(movedSince(old.stamp.written, before.managers, managersOf(entries)))
@@ -92,7 +95,7 @@ func (f *follower) isNew(kind watch.EventType, v version) bool {
 	if kind == listed {
 		return !created.Before(f.earlier.blindSince.Truncate(time.Second))
 	}
-	return kind == watch.Added && created.Unix() >= int64(v.stamp.written)-1
+	return kind == watch.Added && created.Unix() >= int64(v.stamp.written)-1 && time.Since(created) < maxNewAge
 }
 
 func (f *follower) actionOf(before, after stamp) event.Action {

@@ -1,5 +1,5 @@
 // Package bench_test measures Switchyard and its peers side by side, as real
-// processes. docs/performance.md has the method and the figures.
+// processes. docs/reference/performance.md has the method and the figures.
 package bench_test
 
 import (

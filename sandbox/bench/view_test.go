@@ -62,7 +62,7 @@ func (r *rig) measureWebView() {
 		{"objects", "objects?q=cm", "cm-0"},
 		{"one object", "object?kind=cm&name=cm-0", "changed"},
 		{"the archive's changes", "changes?source=archive", "archiver restore"},
-		{"one object in the archive", "changes?source=archive&name=cm-0", "archiver restore"},
+		{"one object in the archive", "changes?source=archive&kind=cm&namespace=default&name=cm-0", "archiver restore"},
 		{"two times compared", "compare?since=" + first, "archiver restore"},
 	} {
 		name, slowest := fmt.Sprintf("Web view of %d objects: %s", r.all, page.name), time.Duration(0)

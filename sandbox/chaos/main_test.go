@@ -1,5 +1,5 @@
 // Package chaos_test runs all of Switchyard under random faults, and checks its
-// guarantees. docs/faults.md has the method and the figures.
+// guarantees. docs/reference/faults.md has the method and the figures.
 package chaos_test
 
 import (

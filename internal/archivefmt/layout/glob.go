@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/switchyard-k8s/switchyard/event"
@@ -32,4 +33,10 @@ func IsPathOf(path string, key event.Key, kind string) bool {
 // IsObjectPath reports whether a path has the shape of Path's.
 func IsObjectPath(path string) bool {
 	return strings.Count(path, "/") == 2 && strings.HasSuffix(path, extension) && !strings.Contains("/"+path, "/.")
+}
+
+// GlobsOfObject match its file in either layout. git looks into no other directory for them.
+func GlobsOfObject(key event.Key, kind string) []string {
+	legacy, _ := KatafygioPath(key, kind)
+	return []string{Path(key), globEscaper.Replace(cmp.Or(legacy, Path(key)))}
 }

@@ -56,14 +56,19 @@ func word(text string) string {
 }
 
 // Parse returns a message's lines of the kind.
-func Parse(message, kind string) (lines []Line) {
+func Parse(message, kind string) []Line {
+	return Select(message, kind, func(string) bool { return true })
+}
+
+// Select is Parse for some paths only, since a commit may have a line for each object of a cluster.
+func Select(message, kind string, wanted func(path string) bool) (lines []Line) {
 	for text := range strings.Lines(message) {
+		var l Line
 		rest, found := strings.CutPrefix(strings.TrimRight(text, "\r\n"), kind)
-		if !found {
+		if l.Path, rest = cutWord(rest); !found || !wanted(l.Path) {
 			continue
 		}
-		var l Line
-		for l.Path, rest = cutWord(rest); rest != ""; {
+		for rest != "" {
 			var name, value string
 			name, rest, _ = strings.Cut(rest, "=")
 			switch value, rest = cutWord(rest); name {

@@ -53,7 +53,7 @@ func (r Reader) Log(ctx context.Context, from string, globs ...string) iter.Seq2
 				yield(File{}, err)
 				return
 			}
-			authors := authorsIn(revision.Message, late)
+			authors := authorsIn(revision, late)
 			for _, change := range revision.Changes {
 				if mayHoldObject(change) && !yield(File{change, revision.Commit, revision.Parent, revision.Time.UTC(), authors[change.Path]}, nil) {
 					return
@@ -76,9 +76,16 @@ func readLate(next func() (gitstore.Revision, error, bool), commit string, late 
 	}
 }
 
-func authorsIn(message string, late map[trailer.Write]event.Author) map[string][]event.Author {
-	byPath := map[string][]event.Author{}
-	for _, line := range trailer.Parse(message, trailer.Changed) {
+func authorsIn(revision gitstore.Revision, late map[trailer.Write]event.Author) map[string][]event.Author {
+	byPath := make(map[string][]event.Author, len(revision.Changes))
+	for _, change := range revision.Changes {
+		byPath[change.Path] = nil
+	}
+	isChanged := func(path string) bool {
+		_, changed := byPath[path]
+		return changed
+	}
+	for _, line := range trailer.Select(revision.Message, trailer.Changed, isChanged) {
 		if author, found := late[line.Write]; found {
 			line.Author = author
 		}

@@ -207,6 +207,7 @@ func TestViewerMakesOnlyItsOwnReaders(t *testing.T) {
 	}
 	for name, edit := range map[string]func(*jetstream.ConsumerConfig){
 		"a service's cursor": func(c *jetstream.ConsumerConfig) { c.Name = own.Cursor(3) },
+		"one too many":       func(c *jetstream.ConsumerConfig) { c.Name = stream.ViewerFeed(stream.MaxViewers) },
 		"a durable one":      func(c *jetstream.ConsumerConfig) { c.Durable = c.Name },
 		"one that pushes":    func(c *jetstream.ConsumerConfig) { c.DeliverSubject = state },
 	} {

@@ -128,7 +128,11 @@ func (g Grants) checkConsumer(service, from string, config jetstream.ConsumerCon
 // checkViewer allows only what holds nothing back, and goes away by itself.
 func checkViewer(from string, config jetstream.ConsumerConfig) error {
 	isTemporary := config.Durable == "" && config.InactiveThreshold <= time.Minute && config.AckPolicy == jetstream.AckNonePolicy
-	if !slices.Contains(ofObjects, from) || !isTemporary || !strings.HasPrefix(config.Name, stream.Viewer+"_") {
+	isOwn := false
+	for slot := range stream.MaxViewers {
+		isOwn = isOwn || config.Name == stream.ViewerFeed(slot)
+	}
+	if !slices.Contains(ofObjects, from) || !isTemporary || !isOwn {
 		return errors.New("the viewer may make only temporary readers, under its own names")
 	}
 	return nil

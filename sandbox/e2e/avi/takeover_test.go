@@ -17,6 +17,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/avisim"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/transcript"
 )
 
 const lbAddress, shard0, shard1 = "10.100.1.1", "10.100.1.2", "10.100.1.3"
@@ -237,4 +238,12 @@ func TestTakeoverRefusesWhatItCannotKeep(t *testing.T) {
 	s.slice("blog/web", "{name: http, port: 8080}", "10.1.0.9")
 	s.awaitGet(shard0, "https://shop.test/blog", "10.1.0.9:8080")
 	Must(t, Equal("VIPs", len(s.avi.Names("vsvip")), 5))
+}
+
+func TestWalkThrough(t *testing.T) {
+	s := leftByAKO(t, true)
+	transcript.Follow(t, "docs/replace-ako.md", "", append(s.avi.Env(), "KUBECONFIG="+s.Kubeconfig, "SWITCHYARD_DRAIN=0"))
+	for _, request := range served {
+		s.expectGet(request[0], request[1], request[2])
+	}
 }

@@ -134,7 +134,7 @@ func TestAuditEventsAddTheUser(t *testing.T) {
 		}
 	}
 	f := fixture{On(t, StartCluster(t, infra.ClusterOptions{APIServerArgs: append(flags, "--audit-webhook-initial-backoff=1s")}), StartBroker(t, 1, "")), t}
-	watcher := f.watch("--resources=cm,secrets", "--audit-addr="+address.String(), "--audit-tls-dir="+filepath.Join(dir, audit.TLSDir))
+	watcher := f.watch("--resources=cm,pods,secrets", "--audit-addr="+address.String(), "--audit-tls-dir="+filepath.Join(dir, audit.TLSDir))
 	f.Broker.AwaitSynced(watcher)
 	alice, bob, remote := f.admin("alice"), f.admin("bob"), gittest.NewRemote(t)
 	f.Start("archiver", "--git-url="+remote, "--commit-interval=100ms").AwaitReady()
@@ -157,6 +157,11 @@ func TestAuditEventsAddTheUser(t *testing.T) {
 	alice("kubectl delete configmap/held --wait=false")
 	bob(`kubectl patch configmap/held --type=merge -p '{"metadata": {"finalizers": null}}'`)
 	f.await("history cm/held", "Author: by alice (updated)", "Author: by alice (deleted)")
+
+	alice(`kubectl run web --image=web --overrides='{"spec": {"nodeName": "a"}}'
+echo '{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "web"}}' | kubectl create --raw /api/v1/namespaces/default/pods/web/eviction -f -`)
+	f.admin("kubelet")("kubectl delete pod/web --grace-period=0 --force")
+	f.await("history pod/web", "Author: probably by alice (deleted)")
 
 	alice("kubectl create configmap b --from-literal=a=b")
 	bob("kubectl delete --raw /api/v1/namespaces/default/configmaps")

@@ -20,7 +20,7 @@ const (
 	alertsFile    = "deploy/monitoring/alerts.yaml"
 	alertTests    = "deploy/monitoring/alerts_test.yaml"
 	dashboardFile = "deploy/monitoring/dashboard.json"
-	manual        = "docs/monitoring.md"
+	manual        = "docs/reference/monitoring.md"
 )
 
 func path(t *testing.T, file string) string {

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
@@ -86,7 +88,9 @@ func (d desk) checkArchive(b browser) {
 	d.await("switchyard explain cm/prices --service archiver", "archiver: synced")
 	before := gittest.Run(d.t, d.Archive, "rev-parse", "HEAD")
 	d.do("kubectl delete configmap/prices; kubectl label --overwrite svc/web tier=back")
-	b.open("changes?source=archive&kind=cm&q=prices")
+	b.open("object?kind=cm&name=prices")
+	b.do(chromedp.Click(chromedp.CSS("#pages a")))
+	b.await("location.search", "source=archive")
 	b.see("#content", "deleted", "via kubectl-patch", "via kubectl-create")
 	b.save("archive")
 	restore := b.see(".restore code", "archiver restore")

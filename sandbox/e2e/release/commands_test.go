@@ -27,6 +27,7 @@ var foreignFlags = []string{
 	"--stream", "--headers-only", "--wait", // nats
 	"--values", "--take-ownership", // helm
 	"--cgroup-root", "--runtime-cgroups", // kubelet
+	"--audit-policy-file", // kube-apiserver
 }
 
 // commandLines returns the words of each simple command in a page's code.
@@ -91,7 +92,7 @@ func TestMakeTargetsInTheManualExist(t *testing.T) {
 	for path, text := range readManual(t) {
 		for _, words := range text.commandLines() {
 			for _, word := range words[1:] {
-				if words[0] != "make" || strings.ContainsAny(word, "=") || strings.HasPrefix(word, "-") {
+				if words[0] != "make" || strings.ContainsAny(word, "=") || strings.HasPrefix(word, "-") || strings.HasPrefix(word, "bin/") {
 					continue
 				}
 				if checked++; !slices.Contains(targets, word) {

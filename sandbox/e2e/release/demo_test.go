@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +19,8 @@ import (
 // checkPrograms plays the demo, in which every service does its job, with the
 // programs in bin and the CRDs and samples under files. Then it asks the CLI.
 func checkPrograms(t *testing.T, bin, files, version string) {
-	Must(t, Equal("the programs", strings.Join(namesIn(t, bin), " "), strings.Join(products, " ")))
+	programs := slices.DeleteFunc(namesIn(t, bin), func(name string) bool { return name == "kubectl-switchyard" }) // go install makes no link.
+	Must(t, Equal("the programs", strings.Join(programs, " "), strings.Join(products, " ")))
 	for _, program := range products {
 		Must(t, Equal("the version", output(t, "", nil, filepath.Join(bin, program), "--version"), program+" "+version+"\n"))
 	}

@@ -58,9 +58,9 @@ func first(pattern *regexp.Regexp, text string) string {
 
 // flag is what --help says of one.
 type flag struct {
-	name, short, byDefault string
-	variables              []string
-	takesValue             bool
+	name, short, byDefault, meaning string
+	variables                       []string
+	takesValue                      bool
 }
 
 // usage holds the visible flags of commands such as "watcher" and "archiver restore".
@@ -106,6 +106,8 @@ func parseFlags(help string) (flags []flag) {
 		}
 		head, text := flagLine.FindStringSubmatch(entry), strings.Join(strings.Fields(entry), " ")
 		f := flag{name: head[2], short: head[1], takesValue: head[3] != "", byDefault: first(defaultNote, text)}
+		described := strings.Join(strings.Fields(strings.TrimPrefix(entry, head[0])), " ")
+		f.meaning = strings.TrimSpace(variable.ReplaceAllString(defaultNote.ReplaceAllString(described, ""), ""))
 		for _, match := range variable.FindAllStringSubmatch(text, -1) {
 			f.variables = append(f.variables, match[1])
 		}

@@ -112,6 +112,7 @@ func TestDistGivesWorkingPrograms(t *testing.T) {
 		Must(t, err)
 	}
 	Must(t, Equal("an untracked file is packed", slices.Contains(namesIn(t, filepath.Join(dir, "deploy")), "untracked"), false))
+	Must(t, Equal("the plugin runs", strings.Contains(output(t, "", nil, filepath.Join(dir, "bin", "kubectl-switchyard"), "--version"), version), true))
 	checkPrograms(t, filepath.Join(dir, "bin"), dir, version)
 }
 

@@ -1,6 +1,7 @@
 package release_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 
 var (
 	fenced   = regexp.MustCompile("(?ms)^ *```\\w*\n(.*?)^ *```$")
+	console  = regexp.MustCompile("(?ms)^ *```console\n.*?^ *```$")
 	codeSpan = regexp.MustCompile("`([^`\n]+)`")
 	link     = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 	heading  = regexp.MustCompile(`(?m)^#+ (.+)$`)
@@ -27,7 +29,9 @@ type page string
 func readManual(t *testing.T) map[string]page {
 	t.Helper()
 	paths, err := filepath.Glob(inCheckout(t, "docs", "*.md"))
-	Must(t, err)
+	reference, referenceErr := filepath.Glob(inCheckout(t, "docs", "reference", "*.md"))
+	Must(t, errors.Join(err, referenceErr))
+	paths = append(paths, reference...)
 	manual := map[string]page{}
 	for _, path := range append(paths, inCheckout(t, "README.md"), inCheckout(t, "CHANGELOG.md"), inCheckout(t, "CONTRIBUTING.md")) {
 		content, err := os.ReadFile(path)
@@ -48,12 +52,17 @@ func (p page) prose() string { return fenced.ReplaceAllString(string(p), "") }
 
 // code returns the blocks and the spans.
 func (p page) code() []string {
-	return append(captures(fenced, string(p)), captures(codeSpan, p.prose())...)
+	// Tests run the console blocks, which also hold output.
+	return append(captures(fenced, console.ReplaceAllString(string(p), "")), captures(codeSpan, p.prose())...)
+}
+
+func anchor(title string) string {
+	return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title), ""), " ", "-")
 }
 
 func (p page) anchors() (anchors []string) {
 	for _, title := range captures(heading, p.prose()) {
-		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title), ""), " ", "-"))
+		anchors = append(anchors, anchor(title))
 	}
 	return anchors
 }

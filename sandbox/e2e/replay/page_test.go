@@ -1,4 +1,4 @@
-// Package replay_test runs the commands of docs/replay.md with the real NATS CLI.
+// Package replay_test runs the commands of docs/reference/replay.md with the real NATS CLI.
 package replay_test
 
 import (
@@ -28,7 +28,7 @@ func readPage(t *testing.T) *page {
 	t.Helper()
 	root, err := checkout.Root()
 	Must(t, err)
-	text, err := os.ReadFile(filepath.Join(root, "docs", "replay.md"))
+	text, err := os.ReadFile(filepath.Join(root, "docs", "reference", "replay.md"))
 	Must(t, err)
 	p := &page{text: string(text), blocks: map[string][]string{}, unused: map[string]bool{}}
 	for section := range strings.SplitSeq(p.text, "\n## ") {

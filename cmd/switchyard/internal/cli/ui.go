@@ -8,6 +8,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/ui"
 	"github.com/switchyard-k8s/switchyard/internal/app"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 )
 
@@ -18,6 +19,7 @@ func newUICommand() *cobra.Command {
 	}
 	b := newBroker(command, looking)
 	port := command.Flags().Uint16("port", 0, "`port` to serve on at 127.0.0.1; unset means a free one")
+	conceal := command.Flags().StringSlice("conceal", nil, "`places` of further credentials to hide, as the archiver takes them")
 	var git gitstore.Options
 	archive := pflag.NewFlagSet("archive", pflag.ContinueOnError)
 	git.AddFlags(archive)
@@ -32,6 +34,10 @@ func newUICommand() *cobra.Command {
 			return badUsage("%v", err)
 		}
 		ctx, config := command.Context(), ui.Config{Dial: b.dial, Port: *port}
+		var err error
+		if config.Concealed.Added, err = credential.ParseRules(*conceal); err != nil {
+			return badUsage("--conceal: %v", err)
+		}
 		if git.Dir != "" || git.URL != "" {
 			repository, err := gitstore.OpenCopy(ctx, git)
 			if err != nil {

@@ -2,10 +2,12 @@ package timeline
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/protocol"
 	"github.com/switchyard-k8s/switchyard/internal/wait/backoff"
 )
 
@@ -31,7 +33,11 @@ func (t *Timeline) Tail(ctx context.Context, f Filter, each func([]Change) error
 	t.arrived = append([]*entry{}, t.entries...)
 	t.mu.Unlock()
 	var open []*sighting
-	for wait := time.Duration(0); ; wait = userWait {
+	for wait, tidied := time.Duration(0), time.Now(); ; wait = userWait {
+		if time.Since(tidied) > userPatience {
+			tidied = time.Now()
+			t.forget(tidied.Add(-protocol.RequestLead))
+		}
 		var changes []Change
 		open, changes = t.review(f, open, wait)
 		if err := each(changes); err != nil {
@@ -54,7 +60,7 @@ func (t *Timeline) review(f Filter, open []*sighting, wait time.Duration) (_ []*
 	waiting := false
 	open = slices.DeleteFunc(open, func(s *sighting) bool {
 		w := s.write
-		mayGetUser := t.Audited() && w.User == "" && w.Action != event.Found && w.Action != event.StatusUpdated && time.Since(w.Observed) < userPatience
+		mayGetUser := t.Audited() && w.User == "" && !w.Merged && w.Action != event.Found && w.Action != event.StatusUpdated && time.Since(w.Observed) < userPatience
 		if waiting = waiting || (mayGetUser && time.Now().Before(s.due)); waiting {
 			return false
 		}
@@ -66,4 +72,17 @@ func (t *Timeline) review(f Filter, open []*sighting, wait time.Duration) (_ []*
 		return !mayGetUser
 	})
 	return open, changes
+}
+
+// forget drops the objects that were deleted before a time, and the requests about those that it lacks, as a tail may run for weeks.
+func (t *Timeline) forget(before time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.objects, func(_ event.Key, o *object) bool {
+		return o.deleted && !slices.ContainsFunc(o.changes, func(e *entry) bool { return e.write.Observed.After(before) })
+	})
+	maps.DeleteFunc(t.requests, func(key event.Key, requests []protocol.Request) bool {
+		return t.objects[key] == nil && !slices.ContainsFunc(requests, func(r protocol.Request) bool { return r.Completed.After(before) })
+	})
+	t.entries, t.dropped = slices.DeleteFunc(t.entries, func(e *entry) bool { return e.dropped || t.objects[e.object.key] != e.object }), 0
 }

@@ -55,3 +55,18 @@ func TestPagesHaveEachKeptChangeOnceAndInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatIsLongGoneIsForgotten(t *testing.T) {
+	changes := New(stream.Layout{})
+	for name, header := range map[string]nats.Header{
+		"gone":      {event.HeaderChange: {string(event.Delete)}},
+		"just gone": {event.HeaderChange: {string(event.Delete)}, event.HeaderObserved: {time.Now().Format(time.RFC3339)}},
+		"old":       {event.HeaderChange: {string(event.Upsert)}},
+	} {
+		changes.add(event.Key{Resource: "pods", Name: name}, stream.Message{Header: header})
+	}
+	changes.forget(time.Now().Add(-time.Hour))
+	if left, _ := changes.Latest(Filter{}, 10); changes.Size() != 2 || len(left) != 2 || slices.ContainsFunc(left, func(c Change) bool { return c.Key.Name == "gone" }) {
+		t.Errorf("%d objects are left, with %v", changes.Size(), left)
+	}
+}

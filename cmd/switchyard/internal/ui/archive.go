@@ -82,7 +82,7 @@ func (a *archive) list(ctx context.Context, page *changes) error {
 	skip, _ := strconv.Atoi(page.Get("skip")) // Without it none is skipped.
 	return a.read(ctx, since, until, func(r history.Reader, from string) error {
 		began, commit, position := time.Now(), "", 0
-		for file, err := range r.Log(ctx, from, globsOf(page.filter)...) {
+		for file, err := range r.Log(ctx, from, page.globs()...) {
 			if err != nil {
 				return err
 			}
@@ -104,7 +104,14 @@ func (a *archive) list(ctx context.Context, page *changes) error {
 	})
 }
 
-func globsOf(filter timeline.Filter) (globs []string) {
+func (s search) globs() (globs []string) {
+	filter := s.filter
+	if filter.Name != "" && len(filter.Resources) == 1 && len(filter.Namespaces) <= 1 {
+		key := event.Key{Resource: filter.Resources[0], Namespace: strings.Join(filter.Namespaces, ""), Name: filter.Name}
+		if status := s.catalog.Resources[key.Resource]; status.Kind != "" && status.Namespaced == (key.Namespace != "") {
+			return layout.GlobsOfObject(key, status.Kind)
+		}
+	}
 	if filter.Name != "" {
 		return layout.GlobsOfName(filter.Name)
 	}
@@ -193,7 +200,7 @@ func (s *server) compare(ctx context.Context, now state, query url.Values) (_ vi
 		page.From, page.To = from, r.Tip
 		files, err := r.Diff(ctx, from)
 		for i := 0; err == nil && i < len(files); i++ {
-			if !mayBeSelected(page.filter, files[i]) {
+			if page.Narrowed() && !mayBeSelected(page.filter, files[i]) {
 				continue
 			}
 			page.Differing[string(actionOf(files[i]))]++

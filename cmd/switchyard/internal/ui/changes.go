@@ -11,6 +11,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/fleet"
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/timeline"
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 )
 
@@ -137,7 +138,7 @@ func (s *server) diffOf(ctx context.Context, now state, change timeline.Change) 
 		if err != nil {
 			return nil, err
 		}
-		return fleet.Decode(e.Object)
+		return s.decode(change.Key, e.Object)
 	}
 	var before manifest.Object
 	after, err := read(change.Sequence)
@@ -150,6 +151,15 @@ func (s *server) diffOf(ctx context.Context, now state, change timeline.Change) 
 	d := diffFor(change.Action, before, after, briefLines)
 	s.diffs.Add(id, d)
 	return d
+}
+
+// decode reads a version from the stream, where nothing is concealed yet.
+func (s *server) decode(key event.Key, body []byte) (manifest.Object, error) {
+	object, err := fleet.Decode(body)
+	if err == nil && len(s.concealed.Added) > 0 {
+		s.concealed.Conceal(key.Resource, object, credential.Withhold)
+	}
+	return object, err
 }
 
 // diffFor takes nil for a version that the stream lacks.

@@ -35,13 +35,13 @@ func (s *server) object(ctx context.Context, now state, query url.Values) (view,
 		return page, badQuery("That address names no object.")
 	}
 	if now.fleet != nil && now.Lost == nil {
-		err = page.read(ctx, now.fleet, ref)
+		err = s.readObject(ctx, page, now.fleet, ref)
 	}
 	page.Archive = s.archive.link(page.Key)
 	return page, err
 }
 
-func (o *object) read(ctx context.Context, f *fleet.Fleet, ref fleet.Ref) error {
+func (s *server) readObject(ctx context.Context, o *object, f *fleet.Fleet, ref fleet.Ref) error {
 	explanation, err := f.Explain(ctx, ref, nil)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (o *object) read(ctx context.Context, f *fleet.Fleet, ref fleet.Ref) error 
 	for _, version := range history.Versions {
 		var after manifest.Object
 		if !version.TooLarge {
-			after, _ = fleet.Decode(version.Object) // Then there is no diff.
+			after, _ = s.decode(o.Key, version.Object) // Then there is no diff.
 		}
 		for i, write := range version.Writes {
 			e := entryOf(o.Key, version.Sequence, write)

@@ -20,9 +20,8 @@ import (
 // search is a page's form, as it was typed and as it is meant.
 type search struct {
 	url.Values
-	// Kinds are offered for its field.
-	Kinds  []event.Resource
-	filter timeline.Filter
+	catalog event.Catalog
+	filter  timeline.Filter
 }
 
 func readSearch(now state, query url.Values) (s search, err error) {
@@ -33,7 +32,7 @@ func readSearch(now state, query url.Values) (s search, err error) {
 		Namespaces: field("namespace"), Name: query.Get("name"), Words: field("q"), Authors: field("author"), Status: query.Has("status"),
 	}}
 	if now.fleet != nil {
-		s.Kinds = slices.Sorted(maps.Keys(now.fleet.Catalog().Resources))
+		s.catalog = now.fleet.Catalog()
 	}
 	for _, kind := range field("kind") {
 		resource := event.Resource(kind)
@@ -46,6 +45,9 @@ func readSearch(now state, query url.Values) (s search, err error) {
 	}
 	return s, nil
 }
+
+// Kinds are offered for its field.
+func (s search) Kinds() []event.Resource { return slices.Sorted(maps.Keys(s.catalog.Resources)) }
 
 // Narrowed reports whether it leaves out any object.
 func (s search) Narrowed() bool {

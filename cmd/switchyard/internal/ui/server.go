@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/lru"
 
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivestore/gitstore"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
@@ -42,14 +43,17 @@ type Config struct {
 	// Archive may be nil. RestoreFlags lead archiver restore to it, and to the cluster.
 	Archive      *gitstore.Copy
 	RestoreFlags []string
+	// Concealed are the credentials to hide, beside those that are recognised.
+	Concealed credential.Rules
 }
 
 type server struct {
 	// root starts every path. It is the run's secret: other users of this machine can connect too, and a cookie would go to every port.
-	root    string
-	monitor *monitor
-	archive *archive
-	diffs   *lru.Cache
+	root      string
+	monitor   *monitor
+	archive   *archive
+	diffs     *lru.Cache
+	concealed credential.Rules
 }
 
 // Serve calls ready with the address, and returns when ctx ends. No outage makes it return, but a bad setting does.
@@ -58,7 +62,7 @@ func Serve(ctx context.Context, config Config, ready func(address string)) error
 	if err != nil {
 		return fmt.Errorf("--port: %w", err)
 	}
-	s := &server{root: "/" + strings.ToLower(rand.Text()) + "/", monitor: &monitor{dial: config.Dial}, diffs: lru.New(cachedDiffs)}
+	s := &server{root: "/" + strings.ToLower(rand.Text()) + "/", monitor: &monitor{dial: config.Dial}, diffs: lru.New(cachedDiffs), concealed: config.Concealed}
 	web := &http.Server{Handler: s.guard(s.routes()), ReadHeaderTimeout: 10 * time.Second}
 	tasks, running := errgroup.WithContext(ctx)
 	context.AfterFunc(running, func() { _ = web.Close() })

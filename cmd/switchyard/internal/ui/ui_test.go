@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/archivefmt/credential"
 	"github.com/switchyard-k8s/switchyard/internal/archivefmt/manifest"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
@@ -137,5 +138,14 @@ func TestRestoreCommandKeepsNamesAsText(t *testing.T) {
 	}
 	if offer := a.restoreObject("", commit, event.Key{Resource: "roles", Name: "a\nb"}); offer != nil {
 		t.Errorf("a command of two lines is offered: %q", offer.Command)
+	}
+}
+
+func TestConcealedPlacesAreHidden(t *testing.T) {
+	places, err := credential.ParseRules([]string{"licences.example.com:spec.key"})
+	s := &server{concealed: credential.Rules{Added: places}}
+	object, decodeErr := s.decode(event.Key{Resource: "licences.example.com"}, []byte(`{"kind": "Licence", "spec": {"key": "hunter2", "seats": "twelve"}}`))
+	if text := fmt.Sprint(compareVersions(nil, object, wholeLines)); errors.Join(err, decodeErr) != nil || strings.Contains(text, "hunter2") || !strings.Contains(text, "twelve") {
+		t.Errorf("the diff is %s: %v, %v", text, err, decodeErr)
 	}
 }

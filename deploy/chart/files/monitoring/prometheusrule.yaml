@@ -14,7 +14,7 @@ spec:
             severity: critical
           annotations:
             summary: No watcher is active, so no change in the cluster reaches any service.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherdown
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherdown
         - alert: SwitchyardWatcherStale
           expr: min by (controller) (switchyard_watcher_heartbeat_age_seconds{controller!~".+_dry-run"}) > 30
           for: 2m
@@ -22,7 +22,7 @@ spec:
             severity: critical
           annotations:
             summary: "{{ $labels.controller }} hears no heartbeat from the watcher."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardwatcherstale
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardwatcherstale
         - alert: SwitchyardPublishesFailing
           expr: sum(increase(switchyard_watcher_publish_errors_total[3m])) > 0
           for: 5m
@@ -30,7 +30,7 @@ spec:
             severity: critical
           annotations:
             summary: The broker keeps refusing the watcher's events.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpublishesfailing
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpublishesfailing
         - alert: SwitchyardResourceNotSynced
           expr: max by (resource) (switchyard_watcher_resource_synced) == 0
           for: 15m
@@ -38,7 +38,7 @@ spec:
             severity: warning
           annotations:
             summary: The watcher cannot follow {{ $labels.resource }}.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardresourcenotsynced
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardresourcenotsynced
         - alert: SwitchyardDiscoveryIncomplete
           expr: max(switchyard_watcher_discovery_problems) > 0
           for: 15m
@@ -46,7 +46,7 @@ spec:
             severity: warning
           annotations:
             summary: The watcher cannot find all resources that it should follow.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddiscoveryincomplete
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddiscoveryincomplete
         - alert: SwitchyardObjectTooLarge
           expr: |
             sum(
@@ -57,7 +57,7 @@ spec:
             severity: warning
           annotations:
             summary: An object is too large for the broker, and no service sees it.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardobjecttoolarge
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardobjecttoolarge
         - alert: SwitchyardStorageFilling
           expr: max(switchyard_broker_storage_used_bytes / switchyard_broker_storage_limit_bytes) > 0.75
           for: 15m
@@ -65,7 +65,7 @@ spec:
             severity: warning
           annotations:
             summary: The broker's storage is {{ $value | humanizePercentage }} full.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragefilling
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragefilling
         - alert: SwitchyardStorageAlmostFull
           expr: max(switchyard_broker_storage_used_bytes / switchyard_broker_storage_limit_bytes) > 0.9
           for: 2m
@@ -73,7 +73,7 @@ spec:
             severity: critical
           annotations:
             summary: The broker's storage is {{ $value | humanizePercentage }} full. At the limit, all work stops.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragealmostfull
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragealmostfull
         - alert: SwitchyardStorageLimitUnknown
           expr: min(switchyard_broker_storage_limit_bytes) == +Inf
           for: 1h
@@ -81,7 +81,7 @@ spec:
             severity: info
           annotations:
             summary: The broker's storage limit is not known, so nothing warns of a full disk.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardstoragelimitunknown
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardstoragelimitunknown
     - name: switchyard-services
       rules:
         - alert: SwitchyardServiceDown
@@ -93,7 +93,7 @@ spec:
             severity: critical
           annotations:
             summary: "{{ $labels.controller }} has no replica. Events waiting: {{ $value }}."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardservicedown
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardservicedown
         - alert: SwitchyardPartitionUnowned
           expr: |
             sum by (controller) (switchyard_partitions_owned{controller!~".+_dry-run"})
@@ -104,7 +104,7 @@ spec:
             severity: critical
           annotations:
             summary: "{{ $labels.controller }} works on only {{ $value }} of its partitions."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpartitionunowned
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpartitionunowned
         - alert: SwitchyardReplicaNotReady
           expr: count by (controller) (switchyard_ready{controller!~".+_dry-run"} == 0)
           for: 10m
@@ -112,7 +112,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.controller }} has replicas that are not ready: {{ $value }}."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardreplicanotready
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardreplicanotready
         - alert: SwitchyardMixedVersions
           expr: |
             count(count by (version) (switchyard_build_info{controller=~"watcher|annotator|archiver|avi-sync|calico-sync|machine-actuator"})) > 1
@@ -123,7 +123,7 @@ spec:
             severity: warning
           annotations:
             summary: An upgrade has not reached every replica.
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmixedversions
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmixedversions
         - alert: SwitchyardBacklogOld
           expr: |
             max by (controller) (
@@ -136,7 +136,7 @@ spec:
             severity: critical
           annotations:
             summary: "{{ $labels.controller }} has work that is {{ $value | humanizeDuration }} old."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardbacklogold
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardbacklogold
         - alert: SwitchyardKeyStuck
           expr: |
             sum by (controller) (switchyard_stuck_keys{controller!~".+_dry-run"}) > 0
@@ -146,7 +146,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.controller }} has keys that keep failing: {{ $value }}."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardkeystuck
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardkeystuck
         - alert: SwitchyardDeletesHeld
           expr: |
             max by (controller) (switchyard_sweep_held_deletes{controller!~".+_dry-run"}) > 0
@@ -156,7 +156,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.controller }} holds {{ $value }} deletes as implausible."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyarddeletesheld
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyarddeletesheld
         - alert: SwitchyardSweepFailing
           expr: |
             sum by (controller) (increase(switchyard_sweep_errors_total{controller!~".+_dry-run"}[10m])) > 0
@@ -166,7 +166,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.controller }} cannot sweep its target, so drift and orphans stay."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardsweepfailing
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardsweepfailing
         - alert: SwitchyardPausedTooLong
           expr: max by (controller) (switchyard_paused{controller!~".+_dry-run"}) == 1
           for: 2h
@@ -174,7 +174,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.controller }} has been paused for over two hours."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardpausedtoolong
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardpausedtoolong
         - alert: SwitchyardFlanneldRestartPending
           expr: sum(switchyard_annotator_flanneld_restarts_pending and on (instance) switchyard_partitions{controller="annotator"}) > 0
           for: 30m
@@ -182,7 +182,7 @@ spec:
             severity: warning
           annotations:
             summary: "Nodes whose flanneld advertises an old address: {{ $value }}."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardflanneldrestartpending
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardflanneldrestartpending
         - alert: SwitchyardMachineOrphans
           expr: max(switchyard_machine_orphans and on (instance) switchyard_partitions{controller="machine-actuator"}) > 0
           for: 1h
@@ -190,7 +190,7 @@ spec:
             severity: warning
           annotations:
             summary: "VMs that belong to no Machine: {{ $value }}."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardmachineorphans
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardmachineorphans
         - alert: SwitchyardArchiveIncomplete
           expr: sum(switchyard_archiver_failed_omissions and on (instance) switchyard_partitions{controller="archiver"}) > 0
           for: 30m
@@ -198,4 +198,4 @@ spec:
             severity: warning
           annotations:
             summary: "Resources and objects that the archive lacks, though nobody chose that: {{ $value }}."
-            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/monitoring.md#switchyardarchiveincomplete
+            runbook_url: https://github.com/switchyard-k8s/switchyard/blob/main/docs/reference/monitoring.md#switchyardarchiveincomplete

@@ -60,7 +60,7 @@ func (a *authors) credit(ctx context.Context, files *archive.Archive, read map[e
 	mayCome := len(writes) > 0 && a.ask(ctx, writes)
 	for _, change := range files.Changes {
 		for _, write := range writes[change.Key] {
-			awaits := mayCome && write.User == "" && write.ResourceVersion != ""
+			awaits := mayCome && write.User == "" && write.ResourceVersion != "" && !write.Merged
 			if awaits {
 				awaited = append(awaited, awaitedWrite{write, change.Key, change.Path, time.Now()})
 			}

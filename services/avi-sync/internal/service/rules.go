@@ -160,7 +160,7 @@ func syncRule[T any](ctx context.Context, s *syncer, key reconcile.Key, view *fi
 		reconcile.Ignored(ctx, "AKO still serves its namespace")
 		return reconcile.After(s.Sweep.Period)
 	case rejection != nil:
-		reconcile.Ignored(ctx, "it is rejected: "+rejection.Error())
+		reconcile.Partial(ctx, "it is rejected: "+rejection.Error())
 	}
 	if err := view.setStatus(ctx, rule, func(rule *T) { *status(rule) = ako.StatusOf(rejection) }); err != nil || rejection == nil {
 		return err

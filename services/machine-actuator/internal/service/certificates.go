@@ -75,6 +75,7 @@ func (a *approver) sync(ctx context.Context, key reconcile.Key) error {
 	// The kubelet writes the Node's addresses, so only the provider's prove anything.
 	vm, _, err := a.findVM(ctx, m.UID, m.Status.Instance)
 	if vm == nil {
+		reconcile.Partial(ctx, "its Machine's VM was not found, so it is not answered")
 		return err
 	}
 	answer := certificatesv1.CertificateSigningRequestCondition{
