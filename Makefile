@@ -123,7 +123,7 @@ bin/released:
 
 CHAOS = go test ./sandbox/chaos -v -count=1 -timeout 0 -seed $(or $(SEED),0) -out $(CURDIR)/bin/chaos
 
-chaos: build chaos-programs ## Check the guarantees under random faults; takes FAULTS, ROUND and SEED
+chaos: build chaos-programs bin/released ## Check the guarantees under random faults; takes FAULTS, ROUND and SEED
 	$(CHAOS) -run TestCampaign -faults $(or $(FAULTS),500) -round $(or $(ROUND),25)
 
 mutants: build chaos-programs ## Break each guarantee, and see the checker catch it; takes ONLY

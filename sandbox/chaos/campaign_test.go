@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -29,7 +30,9 @@ type campaign struct {
 	dice     *rand.Rand
 	workload *workload
 
+	// injected counts the faults that took effect, and idle the others.
 	injected map[string]int
+	idle     int
 	// recoveries are the times from the end of each round to convergence.
 	recoveries []time.Duration
 	excused    []check.Finding
@@ -114,20 +117,29 @@ func (c *campaign) begin() []check.Finding {
 func (c *campaign) round(hand []fault) []check.Finding {
 	var running sync.WaitGroup
 	var start, end time.Duration
-	for _, f := range hand {
+	results := make([]error, len(hand))
+	for i, f := range hand {
 		start += f.gap
 		end = max(end, start+f.lasting)
 		delay := start
 		running.Go(func() {
 			time.Sleep(delay)
-			if err := f.inject(c.rig, f); err != nil {
-				c.t.Errorf("%s: %v", f.name, err)
-			}
+			results[i] = f.inject(c.rig, f)
 		})
-		c.injected[f.name]++
 	}
 	err := c.workload.run(int(end / changePace))
 	running.Wait()
+	for i, result := range results {
+		switch {
+		case result == nil:
+			c.injected[hand[i].name]++
+		case errors.Is(result, errNoEffect):
+			c.idle++
+			c.logf("%s: %v", hand[i].name, result)
+		default:
+			c.t.Errorf("%s: %v", hand[i].name, result)
+		}
+	}
 	Must(c.t, err)
 	if slices.ContainsFunc(hand, func(f fault) bool { return slices.Contains([]string{wipe, purge, remove, oldStores}, f.name) }) {
 		for _, op := range c.workload.ops {
@@ -181,7 +193,7 @@ func (c *campaign) report() {
 			c.t.Log("within a freeze: ", finding)
 		}
 	}
-	c.t.Logf("seed %d: %d faults, %d VMs, within freezes %v%s", c.seed, total, len(c.createdVMs()), excused, text)
+	c.t.Logf("seed %d: %d faults and %d without effect, %d VMs, within freezes %v%s", c.seed, total, c.idle, len(c.createdVMs()), excused, text)
 	if sorted := slices.Sorted(slices.Values(c.recoveries)); len(sorted) > 0 {
 		c.t.Logf("%d rounds converged in a median of %.1fs and at most %.1fs", len(sorted), sorted[len(sorted)/2].Seconds(), sorted[len(sorted)-1].Seconds())
 	}

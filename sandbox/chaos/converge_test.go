@@ -24,8 +24,9 @@ func (c *campaign) converge() []check.Finding {
 		ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 		findings, err := c.compare(ctx)
 		unlisted, statusErr := c.checkStatus(ctx)
+		held, holdsErr := c.reviewHolds(ctx)
 		cancel()
-		if findings, err = append(findings, unlisted...), errors.Join(err, statusErr); err != nil {
+		if findings, err = slices.Concat(findings, unlisted, held), errors.Join(err, statusErr, holdsErr); err != nil {
 			findings, busy = append(findings, check.Found(check.Unhealthy, "%v", err)), time.Now()
 		}
 		if len(findings) == 0 || time.Since(busy) > c.idleLimit || time.Since(began) > patience || c.crashes() != nil {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
@@ -32,9 +33,20 @@ type fault struct {
 	gap, lasting time.Duration
 }
 
+// errNoEffect is for a fault that nothing met, which does not count.
+var errNoEffect = errors.New("it had no effect")
+
+// effect returns the fault's failure, or else whether it took effect.
+func effect(took bool, err error) error {
+	if err == nil && !took {
+		return errNoEffect
+	}
+	return err
+}
+
 const wipe = "wipe the brokers"
 
-// The weights add up to 54. Faults that stop everything are rare, so that there is work to disturb.
+// The weights add up to 55. Faults that stop everything are rare, so that there is work to disturb.
 var kinds = []kind{
 	{"kill a replica", 7, onReplica((*rig).kill)},
 	{"freeze a replica", 7, onReplica((*rig).freeze)},
@@ -60,6 +72,7 @@ var kinds = []kind{
 	{"outage of git", 1, (*rig).gitOutage},
 	{"replay", 3, (*rig).replay},
 	{"scale out", 2, (*rig).scaleOut},
+	{"run the last release too", 1, (*rig).runReleased},
 	{"scale to zero", 1, (*rig).scaleToZero},
 	{"rolling restart", 2, (*rig).rollingRestart},
 	{"narrow the watcher's scope", 1, (*rig).narrowScope},
@@ -195,6 +208,18 @@ func (r *rig) scaleOut(f fault) error {
 	return r.stop(p)
 }
 
+// runReleased keeps clear of damage to the stream, which that release takes for deletes.
+func (r *rig) runReleased(f fault) error {
+	p := r.replicas[annotator][released]
+	defer r.claim(f, append(names(p), "stream")...)()
+	if err := r.start(p); err != nil {
+		return err
+	}
+	time.Sleep(f.lasting)
+	owned, _ := p.Metric("switchyard_partitions_owned") // One that does not answer has none.
+	return effect(owned > 0, r.stop(p))
+}
+
 func (r *rig) scaleToZero(f fault) error {
 	return r.without(f, r.standing(f.service), func() error {
 		time.Sleep(f.lasting)
@@ -246,8 +271,13 @@ func (r *rig) restartAPIServer(f fault) error {
 // compactWatches makes the API server resume its own watches at revisions that
 // are gone. It then lists again, and tells its clients that theirs have expired.
 func (r *rig) compactWatches(f fault) error {
-	defer r.claim(f, "kube-apiserver")()
-	return errors.Join(r.compact(), r.Cluster.Etcd.Server.Restart(), r.await(r.Cluster.Etcd.WaitReady))
+	watchers := r.standing(watcher)
+	defer r.claim(f, append(names(watchers...), "kube-apiserver")...)()
+	before, err := r.total(watcher, "switchyard_watcher_lists_total")
+	err = errors.Join(err, r.compact(), r.Cluster.Etcd.Server.Restart(), r.await(r.Cluster.Etcd.WaitReady))
+	time.Sleep(f.lasting)
+	after, afterErr := r.total(watcher, "switchyard_watcher_lists_total")
+	return effect(after > before, errors.Join(err, afterErr))
 }
 
 func (r *rig) compact() error {
@@ -272,46 +302,56 @@ func (r *rig) stopCalicoEtcd(f fault) error {
 type outage struct {
 	status    int
 	dropReply bool
+	// met is set by the first request.
+	met atomic.Bool
 }
 
-func (f fault) outage() outage {
+func (f fault) outage() *outage {
 	if f.pick%2 == 0 {
-		return outage{status: http.StatusServiceUnavailable}
+		return &outage{status: http.StatusServiceUnavailable}
 	}
-	return outage{dropReply: true}
+	return &outage{dropReply: true}
 }
 
 func simulatorOutage(name string) func(*rig, fault) error {
 	return func(r *rig, f fault) error {
 		defer r.claim(f, name)()
-		r.outages.Store(name, f.outage())
+		o := f.outage()
+		r.outages.Store(name, o)
 		defer r.outages.Delete(name)
 		time.Sleep(f.lasting)
-		return nil
+		return effect(o.met.Load(), nil)
 	}
 }
 
-func (r *rig) outageOf(name string) outage {
+// meetOutage returns what a request to a simulator meets now.
+func (r *rig) meetOutage(name string) (status int, dropReply bool) {
 	current, _ := r.outages.Load(name)
-	o, _ := current.(outage)
-	return o
+	o, isOut := current.(*outage)
+	if !isOut {
+		return 0, false
+	}
+	o.met.Store(true)
+	return o.status, o.dropReply
 }
 
 func (r *rig) gitOutage(f fault) error {
 	defer r.claim(f, "git")()
+	o := f.outage()
 	r.git.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
-		if f.outage().dropReply {
+		if o.dropReply {
 			if !gittest.IsPush(request) {
 				next.ServeHTTP(w, request)
 				return
 			}
 			next.ServeHTTP(httptest.NewRecorder(), request)
 		}
+		o.met.Store(true)
 		gittest.Down(w, request, next)
 	})
 	defer r.git.Intercept(nil)
 	time.Sleep(f.lasting)
-	return nil
+	return effect(o.met.Load(), nil)
 }
 
 func kindNamed(name string) kind {

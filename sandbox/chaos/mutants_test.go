@@ -63,6 +63,12 @@ var allMutants = []mutant{
 		`"managedFields": omit, "annotations": omit`, `"managedFields": omit`, "rolling restart", check.Leaked},
 	{"no-second-vm", actuator, "services/machine-actuator/internal/service/provision.go",
 		"case refused && !unanswered:", "case !refused || !unanswered: p.status.Instance = nil; p.status.Serial++", "outage of GCE", check.Doubled},
+	{"annotator-follows", annotator, "services/annotator/internal/plan/plan.go",
+		"incumbents...)", `incumbents...); if old.Wrote[key] != "" { address = old.Wrote[key] }`, "kill a replica", check.Diverged},
+	{"calico-removes", calicoSync, "services/calico-sync/internal/service/syncer.go",
+		"return s.remove(ctx, key.Name)", "return nil", "kill a replica", check.Leftover},
+	{"avi-removes", aviSync, "services/avi-sync/internal/plan/plan.go",
+		"func Steps(want []avi.Object, have []*avi.Stored) []Step {", "func Steps(want []avi.Object, have []*avi.Stored) []Step { if len(want) == 0 { return nil }", "kill a replica", check.Leftover},
 }
 
 func (m mutant) source(t *testing.T) (root, mutated string) {
@@ -111,7 +117,7 @@ func TestMutantIsCaught(t *testing.T) {
 	// Without this, a checker that always complains would catch every mutant.
 	t.Run("control", func(t *testing.T) {
 		ran = true
-		c := newCampaign(t, mutantSetup(actuator), max(*seed, 1))
+		c := newCampaign(t, mutantSetup(everything...), max(*seed, 1))
 		var hand []fault
 		for _, m := range allMutants {
 			hand = append(hand, m.faultOf(1))
@@ -140,10 +146,15 @@ func TestMutantIsCaught(t *testing.T) {
 	}
 }
 
-func mutantSetup(service string) setup {
+func mutantSetup(services ...string) setup {
 	s := setup{services: []string{watcher, archiver, witness}, brokers: 1, sweepPeriod: 5 * time.Second, idleLimit: 15 * time.Second}
-	if service == actuator {
-		s.services, s.idleLimit = append(s.services, actuator), 30*time.Second // A deletion may wait out --settle-time.
+	for _, service := range services {
+		if !slices.Contains(s.services, service) {
+			s.services = append(s.services, service)
+		}
+	}
+	if slices.Contains(services, actuator) {
+		s.idleLimit = 30 * time.Second // A deletion may wait out --settle-time.
 	}
 	return s
 }

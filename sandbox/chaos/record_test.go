@@ -77,14 +77,16 @@ func (h *history) read() ([]check.Write, []check.Freeze) {
 func (r *rig) record() {
 	r.history.last = picture{}
 	r.Avi.Intercept(func(request avisim.Request) avisim.Fault {
-		fault := avisim.Fault{Status: r.outageOf("Avi").status, DropReply: r.outageOf("Avi").dropReply}
+		var fault avisim.Fault
+		fault.Status, fault.DropReply = r.meetOutage("Avi")
 		if request.IsWrite() {
 			fault.After = r.history.afterRequest(r.readAvi)
 		}
 		return fault
 	})
 	r.GCE.Intercept(func(request gcesim.Request) gcesim.Fault {
-		fault := gcesim.Fault{Status: r.outageOf("GCE").status, DropReply: r.outageOf("GCE").dropReply}
+		var fault gcesim.Fault
+		fault.Status, fault.DropReply = r.meetOutage("GCE")
 		if request.Verb == "insert" || request.Verb == "delete" {
 			fault.After = r.history.afterRequest(r.readVMs)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/probe"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/relay"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/service"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/shipped"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
@@ -30,6 +31,8 @@ const (
 	spare    = 2
 	// narrow is a watcher that leaves the workload's namespace out.
 	narrow = 3
+	// released is an annotator of the last release.
+	released = 3
 )
 
 // replica is a place for one process, with its own links to the brokers.
@@ -51,18 +54,17 @@ func (r *rig) startServices() {
 	r.file("password", password)
 	identity, err := age.GenerateX25519Identity()
 	Must(r.t, err)
-	sweep := []string{"--allow-mass-delete", "--sweep-period=" + r.sweepPeriod.String()}
-	// With --allow-mass-delete no hold hides a sweep that is wrong.
+	sweep := []string{"--sweep-period=" + r.sweepPeriod.String()}
 	args := map[string][]string{
 		watcher: append([]string{
 			"--resources=nodes,pods,services,endpointslices,ingresses,ingressclasses,configmaps,secrets,switchyard", "--grant=witness=configmaps",
-			fmt.Sprint("--partitions=", *partitions), "--allow-mass-delete",
+			fmt.Sprint("--partitions=", *partitions),
 			"--age-recipients=" + identity.Recipient().String(), "--hmac-key-file=" + r.file("hmac.key", strings.Repeat("5a", 32)),
 		}, r.watcherArgs...),
 		archiver: {
 			"--git-url=" + r.git.Remote, "--git-username=" + gittest.Username,
 			"--git-password-file=" + r.file("git-password", gittest.Password),
-			"--commit-interval=1.5s", "--allow-mass-delete", fmt.Sprint("--resync-interval=", r.sweepPeriod.Seconds()),
+			"--commit-interval=1.5s", fmt.Sprint("--resync-interval=", r.sweepPeriod.Seconds()),
 		},
 		aviSync:    sweep,
 		calicoSync: append([]string{"--create-nodes"}, sweep...),
@@ -70,14 +72,33 @@ func (r *rig) startServices() {
 		witness:    {"--journal=" + r.file("witness.journal", ""), "--workers=16"},
 	}
 	for _, name := range r.services {
+		r.admit(name)
 		for range standing + 1 {
 			r.addReplica(name, args[name]...)
 		}
+	}
+	if r.runs(annotator) {
+		r.addReplica(annotator)
+		r.replicas[annotator][released].options.BinDir = filepath.Join(r.bin, "released", "bin")
 	}
 	r.addReplica(watcher, append(args[watcher], "--exclude-namespaces="+namespace)...)
 	for _, p := range r.standing(r.services...) {
 		Must(r.t, r.start(p))
 	}
+}
+
+func (r *rig) kubeconfigOf(service string) string { return filepath.Join(r.dir, service+".kubeconfig") }
+
+// admit gives a shipped service its shipped account and roles.
+func (r *rig) admit(service string) {
+	if service == witness {
+		return
+	}
+	manifests, err := shipped.Render(shipped.Everything)
+	Must(r.t, err)
+	Must(r.t, manifests.Install(r.t.Context(), r.client, service))
+	_, err = shipped.Login(r.t.Context(), r.Cluster.RESTConfig(), service, r.kubeconfigOf(service))
+	Must(r.t, err)
 }
 
 func (r *rig) addReplica(name string, args ...string) {
@@ -94,7 +115,7 @@ func (r *rig) addReplica(name string, args ...string) {
 	}
 	p.options.Env = append(r.Env(), r.login(name, strings.Join(urls, ","))...)
 	// A score of processes share the cores, and idle threads that spin would starve them.
-	p.options.Env = append(p.options.Env, "GOMAXPROCS=1")
+	p.options.Env = append(p.options.Env, "GOMAXPROCS=1", "KUBECONFIG="+r.kubeconfigOf(name))
 	r.replicas[name] = append(r.replicas[name], p)
 	r.t.Cleanup(func() {
 		if p.Replica != nil {

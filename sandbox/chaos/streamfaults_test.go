@@ -47,8 +47,15 @@ func damageStream(harm damage) func(*rig, fault) error {
 		for _, p := range down {
 			err = errors.Join(err, r.stop(p))
 		}
-		err = errors.Join(err, r.await(func(ctx context.Context) error { return r.harmEach(ctx, harm) }))
-		return errors.Join(err, r.startAhead(f, down[:reloading], down[reloading:]))
+		harmed := false
+		err = errors.Join(err, r.await(func(ctx context.Context) error {
+			return r.harmEach(ctx, func(ctx context.Context, r *rig, events jetstream.Stream, msg *jetstream.RawStreamMsg) error {
+				err := harm(ctx, r, events, msg)
+				harmed = harmed || err == nil
+				return err
+			})
+		}))
+		return effect(harmed, errors.Join(err, r.startAhead(f, down[:reloading], down[reloading:])))
 	}
 }
 

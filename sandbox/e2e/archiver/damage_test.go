@@ -2,6 +2,7 @@ package archiver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/access"
+	"github.com/switchyard-k8s/switchyard/internal/stream"
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/shipped"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
@@ -188,4 +190,29 @@ func TestDeletesThatNobodySawAreHeldUntilTheyAreReleased(t *testing.T) {
 	awaitFile(t, f.remote, configMapPath("a-0"), "back")
 	f.watcher.AwaitValue(0, "switchyard_watcher_held_deletes")
 	switchyard("", 0, "deletes", "No delete is held")
+}
+
+func TestOldTombstoneInAnExcludedNamespaceRemovesNoFile(t *testing.T) {
+	t.Parallel()
+	f, key := newFixture(t, "--resources=configmaps"), configMapKey("back-0")
+	archiver := f.archiver("--resync-interval=1").AwaitReady()
+	f.putMany("back-", 1, "first")
+	f.Cluster.Delete("configmaps.v1.", "default", key.Name)
+	f.Broker.Await(key, event.Delete)
+	f.putMany("back-", 1, "second")
+	archiver.Terminate()
+	f.watcher.Terminate()
+
+	// As on an old store, the tombstone is the last word, and the cursor is before it.
+	events, err := f.Broker.JetStream().Stream(t.Context(), event.Stream)
+	Must(t, err)
+	last, err := events.GetLastMsgForSubject(t.Context(), key.Subject(16))
+	Must(t, err)
+	Must(t, errors.Join(events.DeleteMsg(t.Context(), last.Sequence), events.DeleteConsumer(t.Context(), stream.Group("archiver").Cursor(key.Partition(16)))))
+	before := gittest.Run(t, f.remote, "rev-parse", "HEAD")
+	f.Broker.AwaitSynced(f.Start("watcher", "--resources=configmaps", "--exclude-namespaces=default"))
+	Must(t, archiver.Restart())
+	f.awaitSweep(archiver.AwaitReady())
+	archiver.AwaitValue(0, "switchyard_oldest_pending_seconds")
+	Must(t, Equal("changes of its file", f.touchedSince(before, "back-"), ""))
 }

@@ -112,6 +112,12 @@ func TestDistGivesWorkingPrograms(t *testing.T) {
 		Must(t, err)
 	}
 	Must(t, Equal("an untracked file is packed", slices.Contains(namesIn(t, filepath.Join(dir, "deploy")), "untracked"), false))
+	packed, err := filepath.Glob(filepath.Join(repository, "dist", "*.tgz"))
+	Must(t, errors.Join(err, Equal("packed charts", len(packed), 1)))
+	render := func(chart string) string {
+		return output(t, dir, []string{"HOME=" + t.TempDir()}, inCheckout(t, "bin", "helm"), "template", "switchyard", chart, "--set=annotator.enabled=true")
+	}
+	Must(t, Equal("the packed chart renders as the one that the tests install", render(packed[0]) == render(inCheckout(t, "deploy", "chart")), true))
 	Must(t, Equal("the plugin runs", strings.Contains(output(t, "", nil, filepath.Join(dir, "bin", "kubectl-switchyard"), "--version"), version), true))
 	checkPrograms(t, filepath.Join(dir, "bin"), dir, version)
 }

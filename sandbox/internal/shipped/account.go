@@ -120,7 +120,8 @@ func LoginIn(ctx context.Context, admin *rest.Config, namespace, account, kubeco
 	if err != nil {
 		return nil, err
 	}
-	request, err := client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	lasting := authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))} // No kubelet renews it during a long campaign.
+	request, err := client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{Spec: lasting}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("get a token of %s: %w", account, err)
 	}

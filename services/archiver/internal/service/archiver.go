@@ -105,7 +105,9 @@ func (a *archiver) write(ctx context.Context, keys []reconcile.Key) (failures re
 			if len(ofObject) > 0 {
 				writes[key] = ofObject
 			}
-			if object.Deleted { // An object that took the name out of the watcher's sight has no file.
+			// An object that took the name outside the watcher's selector has no file. But in a namespace
+			// that it leaves out, nothing corrects a tombstone that an old store has brought back.
+			if object.Deleted && a.origin.Catalog().Resources[key.Resource].Scope.Includes(key.Namespace) {
 				object.State = reconcile.Absent
 			}
 			if err == nil && object.State != reconcile.Unknown {
