@@ -43,7 +43,7 @@ func shell(t *testing.T, script string, env ...string) (string, error) {
 	bin, err := infra.FindBinDir()
 	Must(t, err)
 	command := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	command.Env = append(env, "PATH="+bin+":/usr/bin:/bin")
+	command.Env = append([]string{"PATH=" + bin + ":/usr/bin:/bin"}, env...)
 	output, err := command.CombinedOutput()
 	return strings.Join(strings.Fields(string(output)), " "), err
 }

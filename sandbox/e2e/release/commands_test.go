@@ -74,7 +74,7 @@ func TestCommandsInTheManualExist(t *testing.T) {
 				if name == "" || commands == nil {
 					continue
 				}
-				if checked++; !slices.ContainsFunc(commands, func(command string) bool { _, exists := help.find(command, name); return exists }) {
+				if checked++; !slices.ContainsFunc(commands, func(command string) bool { return help.has(command, name) }) {
 					t.Errorf("%s: there is no flag %s for %q", path, name, words)
 				}
 			}

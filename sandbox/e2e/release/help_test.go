@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,12 +117,7 @@ func parseFlags(help string) (flags []flag) {
 	return flags
 }
 
-// find takes a long or a short name, with its dashes.
-func (u usage) find(command, name string) (flag, bool) {
-	for _, f := range u[command] {
-		if f.name == name || f.short == name {
-			return f, true
-		}
-	}
-	return flag{}, false
+// has takes a long or a short name, with its dashes.
+func (u usage) has(command, name string) bool {
+	return slices.ContainsFunc(u[command], func(f flag) bool { return f.name == name || f.short == name })
 }

@@ -32,8 +32,7 @@ func sectionsOf(help usage) []section {
 	commands := slices.DeleteFunc(slices.Sorted(maps.Keys(help)), func(command string) bool { return strings.HasPrefix(command, "switchyard completion") })
 	having := func(prefix, name string) []string {
 		return slices.DeleteFunc(slices.Clone(commands), func(command string) bool {
-			_, has := help.find(command, name)
-			return !has || !strings.HasPrefix(command, prefix)
+			return !help.has(command, name) || !strings.HasPrefix(command, prefix)
 		})
 	}
 	sections := []section{

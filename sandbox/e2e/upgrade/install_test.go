@@ -137,13 +137,13 @@ func (in *install) do(r release, script string) string {
 	return output
 }
 
-func (in *install) await(r release, script, text string) (output string) {
+func (in *install) await(r release, script, text string) {
 	in.t.Helper()
-	Eventually(in.t, func() (err error) {
-		if output, err = in.try(r, script); err == nil && !strings.Contains(output, text) {
+	Eventually(in.t, func() error {
+		output, err := in.try(r, script)
+		if err == nil && !strings.Contains(output, text) {
 			return fmt.Errorf("%s: want %q in %s", script, text, output)
 		}
 		return err
 	})
-	return output
 }

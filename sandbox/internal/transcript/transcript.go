@@ -12,7 +12,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/checkout"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/proc"
-	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
+	"github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 var (
@@ -39,10 +39,10 @@ type step struct{ command, output string }
 func Follow(t *testing.T, page, heading string, env []string) {
 	t.Helper()
 	root, err := checkout.Root()
-	Must(t, err)
+	testbed.Must(t, err)
 	dir := t.TempDir()
 	for _, name := range []string{"deploy", "examples"} {
-		Must(t, os.Symlink(filepath.Join(root, name), filepath.Join(dir, name)))
+		testbed.Must(t, os.Symlink(filepath.Join(root, name), filepath.Join(dir, name)))
 	}
 	env = append([]string{"SWITCHYARD_HTTP_ADDR=127.0.0.1:0", "HOME=" + t.TempDir(), "PATH=" + filepath.Join(root, "bin") + ":/usr/bin:/bin"}, env...)
 	for _, s := range readSteps(t, filepath.Join(root, page), heading) {
@@ -51,7 +51,7 @@ func Follow(t *testing.T, page, heading string, env []string) {
 			continue
 		}
 		var first string
-		Eventually(t, func() error {
+		testbed.Eventually(t, func() error {
 			shell := exec.CommandContext(t.Context(), "sh", "-c", s.command)
 			shell.Dir, shell.Env = dir, env
 			output, err := shell.CombinedOutput()
@@ -69,7 +69,7 @@ func Follow(t *testing.T, page, heading string, env []string) {
 func readSteps(t *testing.T, path, heading string) (steps []step) {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	Must(t, err)
+	testbed.Must(t, err)
 	text := string(content)
 	if heading != "" {
 		_, text, _ = strings.Cut(text, "\n## "+heading+"\n")
@@ -81,14 +81,14 @@ func readSteps(t *testing.T, path, heading string) (steps []step) {
 			steps = append(steps, step{command, output})
 		}
 	}
-	Must(t, Equal(path+" has commands under "+heading, len(steps) > 0, true))
+	testbed.Must(t, testbed.Equal(path+" has commands under "+heading, len(steps) > 0, true))
 	return steps
 }
 
 func start(t *testing.T, dir, command string, env []string) {
 	t.Helper()
 	process, err := proc.Start(proc.Spec{Name: command, Path: "/bin/sh", Args: []string{"-c", `cd "$0" && exec ` + command, dir}, Env: env, LogFile: filepath.Join(t.TempDir(), "log")})
-	Must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(func() {
 		if !process.Running() {
 			t.Error(process.Err())

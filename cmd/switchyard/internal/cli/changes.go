@@ -126,6 +126,6 @@ func (c *changePrinter) describe(p *page, changes []timeline.Change) {
 		row("TIME", "CHANGE", "OBJECT", "AUTHOR")
 	}
 	for _, change := range changes {
-		row(change.Observed.Local().Format(time.DateTime), string(change.Action), change.Key.String(), change.Author.String())
+		row(change.Observed.Local().Format(time.DateTime), string(change.Action), change.Key.String(), fmt.Sprint(change.Author))
 	}
 }

@@ -82,7 +82,10 @@ func (f *Fleet) callRoll(ctx context.Context) (map[stream.Group]reports, error) 
 		return nil, err
 	}
 	for group := range heard {
-		f.answered[group], f.rosters[group] = true, f.rosters[group]
+		f.answered[group] = true
+		if _, listed := f.rosters[group]; !listed {
+			f.rosters[group] = lease.Roster{}
+		}
 	}
 	return heard, nil
 }
