@@ -37,6 +37,7 @@ var (
 	cluster *infra.Cluster
 	admin   *kubernetes.Clientset
 
+	// shippedUsers are those of version 1, which had no viewer.
 	shippedUsers = []string{"annotator", "archiver", "avi-sync", "calico-sync", "machine-actuator", "operator", "watcher"}
 )
 
@@ -82,7 +83,7 @@ func newSite(t *testing.T) site {
 // grant returns the kubeconfig of a new user who has only the Job's Role for these services.
 func (s site) grant(services ...string) string {
 	ctx, meta := s.t.Context(), metav1.ObjectMeta{Name: strings.ToLower(rand.Text())}
-	names := []string{"nats-ca", "nats-server"}
+	names := []string{"nats-ca", "nats-server", "viewer-nats"}
 	for _, user := range slices.Concat(shippedUsers, services) {
 		names = append(names, user+"-nats")
 	}

@@ -27,11 +27,11 @@ func TestNextRunMendsACrashAtAnyWrite(t *testing.T) {
 		options credentials.Options
 		writes  int
 	}{
-		"install":                {func(site) {}, greeter, 10},
+		"install":                {func(site) {}, greeter, 11},
 		"passwords":              {site.install, rotation("greeter", "operator"), 3},
-		"authority":              {site.install, rotation("nats-ca"), 10},
-		"adoption":               {func(s site) { s.storeV1() }, greeter, 2},
-		"an adopted authority's": {func(s site) { s.storeV1() }, rotation("nats-ca"), 9},
+		"authority":              {site.install, rotation("nats-ca"), 11},
+		"adoption":               {func(s site) { s.storeV1() }, greeter, 3},
+		"an adopted authority's": {func(s site) { s.storeV1() }, rotation("nats-ca"), 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for allowed := range c.writes {

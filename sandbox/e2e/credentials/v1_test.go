@@ -69,7 +69,7 @@ func v1Directory(t *testing.T, v1 values) string {
 	return dir
 }
 
-const upgradedKeys = "nats-server/accounts.conf nats-server/users.json watcher-nats/hmac.key"
+const upgradedKeys = "nats-server/accounts.conf nats-server/users.json viewer-nats/ca.crt viewer-nats/password watcher-nats/hmac.key"
 
 func TestV1SecretsAreAdoptedWhole(t *testing.T) {
 	t.Parallel()
@@ -82,6 +82,7 @@ func TestV1SecretsAreAdoptedWhole(t *testing.T) {
 	s.expectChanged(before, upgradedKeys)
 	s.expectSound()
 	s.startBroker().expectLogins(v1, "greeter")
+	Must(t, s.startBroker().login(s.stored(), "viewer"))
 
 	s.job("greeter second", "--service=greeter,second", 0)
 	s.job("second", "--service=second --rotate=operator", 0, "Removed the account of greeter")
@@ -105,7 +106,7 @@ func TestV1AuthorityIsNeverReplacedUnasked(t *testing.T) {
 	s.kubectl("create", "secret", "tls", "nats-ca", "--cert", filepath.Join(dir, corev1.TLSCertKey), "--key", filepath.Join(dir, corev1.TLSPrivateKeyKey))
 	before = s.stored()
 	s.job("", "--host=broker.example", 0)
-	s.expectChanged(before, "nats-server/accounts.conf nats-server/tls.crt nats-server/tls.key nats-server/users.json watcher-nats/hmac.key")
+	s.expectChanged(before, "nats-server/accounts.conf nats-server/tls.crt nats-server/tls.key nats-server/users.json viewer-nats/ca.crt viewer-nats/password watcher-nats/hmac.key")
 	s.startBroker().expectLogins(v1, "greeter")
 }
 
