@@ -138,7 +138,7 @@ func TestHelmInstallsUpgradesAndRollsBack(t *testing.T) {
 	s.upgrade(small)
 	s.expectWorkloads("nats", "watcher")
 	Must(t, Equal("CRDs", s.names("crds"), ""))
-	Must(t, Equal("what is left of the hook", s.names("jobs,roles,rolebindings"), ""))
+	Must(t, Equal("the roles, with nothing left of the hook", s.names("jobs,roles,rolebindings"), "switchyard-operator switchyard-viewer"))
 	logins := s.logins()
 	broker := s.runServers(s.pods("nats", 1)...)[0]
 	watcher := s.runService(s.newest("watcher")).awaitReady()
