@@ -66,7 +66,7 @@ e2e: race-programs bench-programs chaos-programs bin/gotestsum bin/nats bin/rele
 
 race-programs: build
 	@echo "$(if $(RACE),Building Switchyard with the race detector,No C compiler found: testing without the race detector)"
-	@$(if $(RACE),$(RACE_ENV) go build -race -ldflags '-s -w' -o bin/race/ $(PROGRAMS))
+	@$(if $(RACE),$(RACE_ENV) go build -race -ldflags '$(LDFLAGS)' -o bin/race/ $(PROGRAMS))
 
 bench: build bench-programs bin/kubectl ## Measure against the peers; takes ONLY, RUNS and KATAFYGIO
 	go test -run '^$$' -bench '/($(or $(ONLY),.))' -benchtime 1x -timeout 2h ./sandbox/bench \

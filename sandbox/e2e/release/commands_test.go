@@ -27,7 +27,6 @@ var foreignFlags = []string{
 	"--stream", "--headers-only", "--wait", // nats
 	"--values", "--take-ownership", // helm
 	"--cgroup-root", "--runtime-cgroups", // kubelet
-	"--audit-policy-file", // kube-apiserver
 }
 
 // commandLines returns the words of each simple command in a page's code.
