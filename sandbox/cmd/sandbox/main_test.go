@@ -124,7 +124,7 @@ func TestCtrlCEndsTheDemoAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	s := run(t, "demo")
 	s.waitForOutput(waitingLine)
-	s.wantOutput(`set -a; \. `, `kubectl patch node`, `nats stream info EVENTS`, `annotator-2 +pid`)
+	s.wantOutput(`set -a; \. `, `kubectl patch node`, `nats stream info EVENTS`, `annotator-2 +pid`, `http://127\.0\.0\.1:\d+/[a-z2-7]{26}/`)
 	s.Signal(syscall.SIGINT)
 	s.wantExit(0)
 	// Anything after this line would be a service that did not stop cleanly.

@@ -31,7 +31,11 @@ func (s *Stack) ServeUI(ctx context.Context) (address string, err error) {
 
 // StopUI ends the web view, if it runs.
 func (s *Stack) StopUI() {
-	if s.ui != nil {
-		s.ui.Kill()
+	if s.ui == nil {
+		return
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	_ = s.ui.Stop(ctx) // It removes its copy of the archive, unless it has died already.
+	s.ui.Kill()
 }
