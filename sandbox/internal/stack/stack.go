@@ -20,7 +20,8 @@ import (
 
 const (
 	readyTimeout = 2 * time.Minute
-	stopTimeout  = 10 * time.Second
+	// stopTimeout is what Kubernetes grants a Pod. The programs count on 25 s of it.
+	stopTimeout = 30 * time.Second
 )
 
 // Options configures Start.
@@ -124,13 +125,20 @@ func (s *Stack) Wait(ctx context.Context) error {
 	return s.Infra.Wait(ctx)
 }
 
-// Stop lets the services drain while the infrastructure is still up, then stops
-// that too.
+// Stop lets the services drain while the watchers, which relay their requests, and the
+// infrastructure are still up. Then it stops those too.
 func (s *Stack) Stop() {
+	watchers := s.Replicas("watcher")
+	s.drain(slices.DeleteFunc(s.AllReplicas(), func(r *service.Replica) bool { return slices.Contains(watchers, r) }))
+	s.drain(watchers)
+	s.close()
+}
+
+func (s *Stack) drain(replicas []*service.Replica) {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	var draining sync.WaitGroup
-	for _, r := range s.AllReplicas() {
+	for _, r := range replicas {
 		if !r.Running() {
 			continue // Already reported.
 		}
@@ -141,7 +149,6 @@ func (s *Stack) Stop() {
 		})
 	}
 	draining.Wait()
-	s.close()
 }
 
 func (s *Stack) close() {
