@@ -99,7 +99,8 @@ func (b *balancer) step(ctx, stay context.Context, leaving bool, working, stoppi
 	if err != nil && !damaged {
 		return err
 	}
-	if b.slot.Load() != noSlot && stored.Value.member(b.id) == nil {
+	// A broker that lost its last writes may have our renewals, and not our claims.
+	if b.slot.Load() != noSlot && !stored.Value.grants(b.id, slices.Concat(working, stopping)) {
 		return ErrEvicted
 	}
 	next := stored.Value.clone()

@@ -212,6 +212,24 @@ func TestPauseOutlastsALostTableWhoeverFoundsTheNext(t *testing.T) {
 	}
 }
 
+func TestOwnerWhoseClaimsTheBrokerLostStops(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, 1)
+	a := g.join(5*time.Minute, true)
+	g.awaitEvenShares(a)
+	js, _ := jetstream.New(g.broker.Raw(access.Operator))
+	unclaimed := fmt.Appendf(nil, `{"members":[{"id":%q,"slot":0,"durationNanos":1,"accepting":true}],"owners":["","","","","","","",""]}`, a.ID())
+	if _, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: stream.Group(brokertest.Service).LeasePrefix() + "table", Header: nats.Header{"Switchyard-Format": {"1"}}, Data: unclaimed}); err != nil {
+		t.Fatal(err)
+	}
+	streamtest.Eventually(t, func() error {
+		if len(a.ended) == 0 || !errors.Is(<-a.ended, lease.ErrEvicted) {
+			return errors.New("it works on")
+		}
+		return nil
+	})
+}
+
 func TestUnreadableLeaseBlocksNoTakeover(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]struct {

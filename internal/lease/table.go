@@ -59,6 +59,11 @@ func (t table) member(id string) *entry {
 	return nil
 }
 
+// grants reports whether the member is in the table, and owns the partitions.
+func (t table) grants(id string, partitions []int) bool {
+	return t.member(id) != nil && !slices.ContainsFunc(partitions, func(p int) bool { return p >= len(t.Owners) || t.Owners[p] != id })
+}
+
 // add gives the member the lowest free slot, and reports false if there is none.
 func (t *table) add(member entry) bool {
 	for member.Slot = 0; member.Slot < stream.MaxReplicas; member.Slot++ {
