@@ -12,7 +12,7 @@ import (
 
 // View is a read-only copy of all objects of a related resource, which every
 // replica keeps in memory. A replica starts work only when its views are
-// complete, and they never go back in time.
+// complete, and they never go back in time: what may be older than another replica knew is [Unknown].
 //
 // T must encode to JSON as it decodes. A T of few fields then saves memory.
 type View[T any] struct {

@@ -235,6 +235,28 @@ func TestOnlyTombstonesWaitForAResourceThatCannotBeListed(t *testing.T) {
 	w.expect("back", "unknown", "unknown")
 }
 
+func TestViewThatCanBeNeitherListedNorProvenVouchesForNothing(t *testing.T) {
+	w := newWorld(t)
+	w.publish(event.Upsert, "a", 1)
+	w.load(1)
+	w.verify(w.status())
+	// Another replica acts on version 2 while this one is away.
+	w.publish(event.Upsert, "a", 2)
+	purged := w.publish(event.Upsert, "b", 1)
+	w.messages = w.messages[:2]
+	w.load(1)
+	failing := w.status()
+	failing.Catalog.Resources[things] = event.ResourceStatus{Problem: "too many requests"}
+	w.verify(failing)
+	if err := w.views.AwaitProven(t.Context()); err != nil || describe(w.views.List(w.service.Views[0])[0]) != "unknown1" {
+		t.Fatalf("a new owner would list %v (%v)", w.views.List(w.service.Views[0]), err)
+	}
+	w.expect("a", "present1", "unknown1")
+	w.deliver(purged)
+	w.verify(w.status())
+	w.expect("a", "present2", "present2")
+}
+
 func TestFilteredChangeIsCachedAndNotQueued(t *testing.T) {
 	w := newWorld(t)
 	w.service.Filters = map[event.Resource]func(_, _ []byte) bool{things: func(_, after []byte) bool { return strings.Contains(string(after), "9") }}

@@ -15,12 +15,21 @@ func (v *Views) Get(declared *spec.View, status protocol.Status, key event.Key) 
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if entry, known := v.views[declared].entries[key]; known && entry.State != Absent {
-		return entry.Object
+		return v.read(declared, entry)
 	} else if known {
 		object.UID, object.Deleted = entry.UID, entry.Deleted
 	}
 	if object.Key = key; v.isComplete(declared, status, key.Namespace) {
 		object.State = Absent
+	}
+	return object
+}
+
+func (v *Views) read(declared *spec.View, e *entry) Object {
+	object := e.Object
+	if v.views[declared].suspect && object.State == Present {
+		v.doubted.Store(true)
+		object.State = Unknown
 	}
 	return object
 }
@@ -62,7 +71,7 @@ func (v *Views) List(declared *spec.View) (objects []Object) {
 	v.mu.RLock()
 	for _, entry := range v.views[declared].entries {
 		if entry.State != Absent {
-			objects = append(objects, entry.Object)
+			objects = append(objects, v.read(declared, entry))
 		}
 	}
 	v.mu.RUnlock()
@@ -73,7 +82,7 @@ func (v *Views) List(declared *spec.View) (objects []Object) {
 func (v *Views) Find(declared *spec.View, term spec.Term) (objects []Object) {
 	v.mu.RLock()
 	for key := range v.views[declared].index[term] {
-		objects = append(objects, v.views[declared].entries[key].Object)
+		objects = append(objects, v.read(declared, v.views[declared].entries[key]))
 	}
 	v.mu.RUnlock()
 	return sorted(objects)

@@ -54,6 +54,8 @@ type view struct {
 	index   map[spec.Term]map[event.Key]struct{}
 	// verdict is a copy of the proof's, for readers.
 	verdict verdict
+	// suspect says that partitions may have been taken over while it was not proven. Their last owner may have known newer versions.
+	suspect bool
 }
 
 type entry struct {
@@ -168,6 +170,9 @@ func (v *Views) publishVerdicts(excused func(event.Resource) bool) {
 	for declared, view := range v.views {
 		view.verdict = v.proof.verdicts[declared.Resource]
 		proven = proven && (view.verdict.matched && view.verdict.strikes == 0 || declared.Optional || excused(declared.Resource))
+	}
+	for _, view := range v.views {
+		view.suspect = !view.verdict.matched && (proven || view.suspect)
 	}
 	v.mu.Unlock()
 	v.proven.Store(proven)
