@@ -126,7 +126,7 @@ func TestDamagedMarkIsReplacedByOneThatNamesTheCluster(t *testing.T) {
 
 	system, err := admin.CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
 	must(t, err)
-	want := fmt.Sprintf(`{"version":1,"cluster":%q,"wrote":{%q:%q}}`, system.UID, overwrite4, first4)
+	want := fmt.Sprintf(`{"version":1,"cluster":%q,"wrote":{%q:%q},"blind":true}`, system.UID, overwrite4, first4)
 	if got := node.get().Annotations[markKey]; got != want {
 		t.Errorf("mark = %s, want %s", got, want)
 	}

@@ -22,7 +22,7 @@ func (p Policy) Awaited(node *corev1.Node) string {
 	for _, family := range flannel.Families {
 		key := p.Prefix.OverwriteKey(family)
 		address := choose(candidates(node, p.AddressType, family), node.Annotations[key], p.Prefix.Advertised(node.Annotations, family))
-		if address != "" && !sameAddress(address, node.Annotations[key]) && !p.wouldCutOff(node, family, address) {
+		if address != "" && !sameAddress(address, node.Annotations[key]) && !p.wouldCutOff(node, family, address, mark{}) {
 			return "the annotation " + key
 		}
 	}

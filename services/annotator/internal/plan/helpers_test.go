@@ -26,7 +26,7 @@ const (
 
 type values = map[string]string
 
-var defaults = Policy{AddressType: corev1.NodeExternalIP, Prefix: flannel.DefaultPrefix, Selector: labels.Everything()}
+var defaults = Policy{AddressType: corev1.NodeExternalIP, Prefix: flannel.DefaultPrefix, Selector: labels.Everything(), PeerBackend: "vxlan"}
 
 func newNode(annotations values, external ...string) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: "uid-1", Annotations: values{}}}

@@ -26,6 +26,8 @@ type mark struct {
 	Wrote map[string]string `json:"wrote,omitempty"`
 	// Retired holds earlier values of ours that flanneld was still advertising.
 	Retired map[string]string `json:"retired,omitempty"`
+	// Blind says that the values were written before any flanneld had named its backend.
+	Blind bool `json:"blind,omitempty"`
 	// Reported identifies the pending restart, or the refusal, that an Event has announced.
 	Reported string `json:"reported,omitempty"`
 }

@@ -33,7 +33,7 @@ func (c Change) Empty() bool { return len(c.Set) == 0 && len(c.Remove) == 0 }
 func (c Change) Event() (reason, message string) {
 	switch {
 	case c.Declined:
-		return "OverwriteWithheld", "flannel's backend is host-gw, so peers would lose their route to this Node if it advertised an address off their link. If its ExternalIP is on that link, pass --annotate-host-gw"
+		return "OverwriteWithheld", "flannel's backend is host-gw, so peers would lose their route to this Node if it advertised an address off their link. If its ExternalIP is on that link, pass --annotate-host-gw. If it is not, and flanneld advertises it already, restart flanneld"
 	case c.Everywhere:
 		return reasonRestart, c.Announce.String() + ". Then restart the whole DaemonSet: with dual stack, peers ignore a change of one family"
 	case len(c.Announce) > 0:
@@ -56,6 +56,7 @@ func (p Policy) Plan(node *corev1.Node, cluster string) (Change, error) {
 
 	annotations, wrote, declined := p.overwrite(node, old)
 	next := mark{Version: markVersion, Cluster: cluster, Wrote: wrote, Retired: p.retired(annotations, old)}
+	next.Blind = p.isBlind(node, old, next)
 	restart := p.restart(node, annotations, next)
 	if next.Reported = restart.fingerprint(node.UID); len(restart) == 0 && declined {
 		next.Reported = flannel.HostGW
@@ -94,7 +95,7 @@ func (p Policy) overwrite(node *corev1.Node, old mark) (annotations, wrote map[s
 		address := choose(candidates(node, p.AddressType, family), incumbents...)
 		switch {
 		case address == "", address == annotations[key]: // A right value that someone else set stays theirs.
-		case p.wouldCutOff(node, family, address):
+		case p.wouldCutOff(node, family, address, old):
 			declined = true
 		default:
 			annotations[key], wrote[key] = address, address

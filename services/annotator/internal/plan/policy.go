@@ -3,6 +3,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,10 +34,23 @@ func (p Policy) NeedsPeerBackend(node *corev1.Node) bool {
 
 func (p Policy) mindsHostGW() bool { return p.AddressType == corev1.NodeExternalIP && !p.OnHostGW }
 
-// wouldCutOff reports whether peers would lose their route to a Node that began to advertise the address.
-func (p Policy) wouldCutOff(node *corev1.Node, family flannel.Family, address string) bool {
-	return cmp.Or(node.Annotations[p.Prefix.BackendKey()], p.PeerBackend) == flannel.HostGW && p.mindsHostGW() &&
-		!sameAddress(p.Prefix.Advertised(node.Annotations, family), address)
+func (p Policy) backendOf(node *corev1.Node) string {
+	return cmp.Or(node.Annotations[p.Prefix.BackendKey()], p.PeerBackend)
+}
+
+// wouldCutOff reports whether peers would have no route to a Node that advertised the address. One that
+// it advertises already is taken to work, unless it does so only because we wrote it blindly.
+func (p Policy) wouldCutOff(node *corev1.Node, family flannel.Family, address string, old mark) bool {
+	return p.backendOf(node) == flannel.HostGW && p.mindsHostGW() && (old.Blind || !sameAddress(p.Prefix.Advertised(node.Annotations, family), address))
+}
+
+// isBlind reports whether the next mark has values that nobody knows to suit the backend.
+func (p Policy) isBlind(node *corev1.Node, old, next mark) bool {
+	if !p.mindsHostGW() || len(next.Wrote)+len(next.Retired) == 0 {
+		return false
+	}
+	backend := p.backendOf(node)
+	return (backend == "" && !maps.Equal(next.Wrote, old.Wrote)) || (old.Blind && (backend == "" || backend == flannel.HostGW))
 }
 
 func (p Policy) manages(node *corev1.Node) bool {

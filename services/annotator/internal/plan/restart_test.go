@@ -109,6 +109,19 @@ func TestOneFamilysChangeInADualStackAsksForEveryRestart(t *testing.T) {
 	}
 }
 
+func TestOverwriteFromBeforeFlannelIsTakenBackOnHostGW(t *testing.T) {
+	for name, want := range map[string]string{"host-gw": "", "vxlan": first4} {
+		node, first := newNode(values{}, first4), defaults
+		first.PeerBackend = ""
+		converge(t, first, node)
+		node.Annotations[backend], node.Annotations[public4] = name, first4
+		reason, _ := converge(t, defaults, node).Event()
+		if node.Annotations[overwrite4] != want || (reason == "OverwriteWithheld") != (want == "") {
+			t.Errorf("on %s the reason is %q, and the annotations %v", name, reason, node.Annotations)
+		}
+	}
+}
+
 func TestNodeOnHostGWKeepsTheAddressThatWorks(t *testing.T) {
 	running, asked := values{backend: "host-gw", public4: local4}, defaults
 	asked.OnHostGW = true
