@@ -46,6 +46,9 @@ func (t *term) emit(ctx context.Context, subject string, e event.Event, sum dige
 		write.Observed = e.Observed
 		t.addWrite(header, subject, write)
 	}
+	if e.Change == event.Delete {
+		t.earlier.forget(subject)
+	}
 	msg := stream.Message{Subject: subject, Header: header, Data: body}
 	old, _ := t.index.get(resource, subject)
 	hash := protocol.Hash(msg)

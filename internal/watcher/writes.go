@@ -38,6 +38,12 @@ func newEarlier() earlier {
 	return earlier{recent: lru.New(recentVersions), trails: lru.New(trails), lookUps: rate.NewLimiter(lookUpRate, lookUpBurst)}
 }
 
+// forget keeps the caches from filling up with objects that are gone.
+func (e earlier) forget(subject string) {
+	e.recent.Remove(subject)
+	e.trails.Remove(subject)
+}
+
 // recentVersion is an entry of that cache.
 type recentVersion struct {
 	digest   digest
