@@ -48,6 +48,9 @@ const (
 	Listed  Phase = "stuck"
 )
 
+// Settled reports whether the last reconcile left nothing to wait for.
+func (p Phase) Settled() bool { return p == Done || p == Partial || p == Ignored }
+
 // Progress is what an owner knows of a key.
 type Progress struct {
 	Key   event.Key `json:"key"`

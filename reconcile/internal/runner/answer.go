@@ -41,8 +41,7 @@ func (s *session) answer(question protocol.Question) protocol.Answer {
 		// The cache moves with the queue, so it is read before it.
 		behind := !p.cache.Reached(0) || (watched && key == question.Key && !p.cache.Reached(question.Sequence))
 		progress := s.pool.Explain(key, question.Key)
-		settled := slices.Contains([]protocol.Phase{protocol.Done, protocol.Partial, protocol.Ignored}, progress.Phase)
-		if (settled && (behind || answer.Behind)) || (progress.Phase == protocol.Returning && behind) {
+		if (progress.Phase.Settled() && (behind || answer.Behind)) || (progress.Phase == protocol.Returning && behind) {
 			progress.Phase, progress.Notes = protocol.Waiting, nil
 		}
 		if len(answer.Owned) >= maxKeysWithNotes {

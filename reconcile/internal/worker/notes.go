@@ -89,11 +89,15 @@ func (o outcome) explain(progress *protocol.Progress, object event.Key) {
 		phase protocol.Phase
 		text  string
 	}
-	said, phases := map[line]bool{}, map[protocol.Phase]bool{}
+	said, phases := map[line]int{}, map[protocol.Phase]bool{}
 	for _, note := range o.notes {
-		aboutOther := note.About != nil && note.About.Resource == object.Resource && *note.About != object
-		if l := (line{note.Phase, note.Text}); !aboutOther && !said[l] {
-			said[l], phases[note.Phase], progress.Notes = true, true, append(progress.Notes, note)
+		l, ofKind := line{note.Phase, note.Text}, note.About != nil && note.About.Resource == object.Resource
+		switch at, repeated := said[l]; {
+		case ofKind && *note.About != object:
+		case !repeated:
+			said[l], phases[note.Phase], progress.Notes = len(progress.Notes), true, append(progress.Notes, note)
+		case ofKind:
+			progress.Notes[at] = note
 		}
 	}
 	switch {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -36,15 +35,10 @@ const (
 	openListener    = "listeners: [{name: http, port: 80, protocol: HTTP, allowedRoutes: {namespaces: {from: All}}}]"
 )
 
-// installGatewayAPI takes the CRDs from the module that avi-sync is built with.
 func (s *site) installGatewayAPI() {
 	s.t.Helper()
-	dir, err := exec.CommandContext(s.t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api").Output()
-	Must(s.t, err)
 	for _, plural := range []string{"gatewayclasses", "gateways", "listenersets", "referencegrants", "httproutes", "grpcroutes", "tlsroutes", "tcproutes", "udproutes"} {
-		crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "config/crd/standard", "gateway.networking.k8s.io_"+plural+".yaml"))
-		Must(s.t, err)
-		s.Apply(string(crd))
+		s.Apply(GatewayCRD(s.t, plural))
 	}
 	s.Apply(ourGatewayClass)
 }
@@ -355,8 +349,14 @@ func TestTLSRoutesShareAPortByServerName(t *testing.T) {
 	}
 }
 
-func TestExplainSaysWhatBecameOfRoutes(t *testing.T) {
+func TestExplainSaysWhatBecameOfRoutesAndRules(t *testing.T) {
 	s := newGatewaySite(t)
+	s.installRules()
+	s.namespace("other")
+	s.backend("shop", "10.1.0.9")
+	s.ingress("shop", rules(rule("shop.test", "Prefix / shop")))
+	s.httpRule("other/stray", "fqdn: shop.test")
+	s.httpRule("unfit", "fqdn: shop.test, paths: [{target: /, healthMonitors: [missing]}]")
 	broker := StartBroker(t, 1, "")
 	s.Launch(t, "watcher", broker.Env("watcher"))
 	s.join(broker)
@@ -364,13 +364,17 @@ func TestExplainSaysWhatBecameOfRoutes(t *testing.T) {
 	s.httpRoute("broken", "b.example.com", forward("/", "missing", ""))
 	s.Apply(fmt.Sprintf("{%s, spec: {parentRefs: [{name: other}]}}", header(gatewayAPI, "HTTPRoute", "foreign", "")))
 	for object, texts := range map[string][]string{
-		"gateway/edge":      {"Avi serves it at"},
-		"httproute/good":    {"avi-sync: synced", "it is attached to edge"},
-		"httproute/broken":  {"avi-sync: partly served", "missing"},
-		"httproute/foreign": {"avi-sync: ignored", "none of its parents"},
+		"gateway/edge":                     {"Avi serves it at"},
+		"httproute/good":                   {"avi-sync: synced", "it is attached to edge"},
+		"httproute/broken":                 {"avi-sync: partly served", "missing"},
+		"httproute/foreign":                {"avi-sync: ignored", "none of its parents"},
+		"service/web":                      {"avi-sync: synced"},
+		"service/shop":                     {"avi-sync: synced"},
+		"httprule/unfit":                   {"avi-sync: partly served", "it is rejected"},
+		"httprule/stray --namespace=other": {"avi-sync: ignored", "no Ingress"},
 	} {
 		Eventually(t, func() error {
-			explain := exec.CommandContext(t.Context(), filepath.Join(ProgramDir(t), "switchyard"), "explain", object)
+			explain := exec.CommandContext(t.Context(), filepath.Join(ProgramDir(t), "switchyard"), append([]string{"explain"}, strings.Fields(object)...)...)
 			explain.Env = broker.Env("viewer")
 			output, err := explain.CombinedOutput()
 			return errors.Join(err, Equal(fmt.Sprintf("%s has %q", output, texts), slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(string(output), text) }), false))

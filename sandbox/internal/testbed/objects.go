@@ -2,7 +2,12 @@ package testbed
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
+	"sync"
+	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,3 +77,15 @@ func (c *Cluster) Grant(user string, rules ...rbacv1.PolicyRule) string {
 	Must(c.t, err)
 	return kubeconfig
 }
+
+// GatewayCRD returns one of Gateway API's, from the module that avi-sync is built with.
+func GatewayCRD(t testing.TB, plural string) string {
+	t.Helper()
+	dir, err := gatewayModule()
+	Must(t, err)
+	crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "config/crd/standard", "gateway.networking.k8s.io_"+plural+".yaml"))
+	Must(t, err)
+	return string(crd)
+}
+
+var gatewayModule = sync.OnceValues(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api").Output)

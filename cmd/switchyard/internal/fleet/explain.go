@@ -153,13 +153,13 @@ func (f *Fleet) useBy(ctx context.Context, group stream.Group, x Explanation, an
 			for _, answer := range answers {
 				claimed = claimed || slices.Contains(answer.Keys, key)
 			}
-			switch idle := isSettled(progress.Phase) || progress.Phase == Unknown; {
+			switch idle := progress.Phase.Settled() || progress.Phase == Unknown; {
 			case !idle:
 			case watched && x.Published == nil, !watched && !claimed:
 				continue
 			case progress.Phase == Unknown && watched:
 				progress.Phase = f.phaseByCursor(group, progress.Partition, x.Published.Sequence)
-			case isSettled(progress.Phase) && x.Published != nil && x.Published.Change == event.OutOfScope:
+			case progress.Phase.Settled() && x.Published != nil && x.Published.Change == event.OutOfScope:
 				progress.Phase = LeftAlone
 			}
 		}
@@ -199,8 +199,8 @@ var worstFirst = []protocol.Phase{
 	protocol.Listed, protocol.Failing, Unknown, protocol.Waiting, protocol.Running, protocol.Partial, protocol.Returning, LeftAlone, Acknowledged, protocol.Done, protocol.Ignored,
 }
 
-func isSettled(phase protocol.Phase) bool {
-	return phase == protocol.Done || phase == protocol.Partial || phase == protocol.Ignored
+func (k KeyProgress) notesAbout(object event.Key) []protocol.Note {
+	return slices.DeleteFunc(slices.Clone(k.Notes), func(n protocol.Note) bool { return n.About == nil || *n.About != object })
 }
 
 // sumUp lets no key pass for the object's success while another says otherwise of it.
@@ -208,10 +208,12 @@ func (u *Use) sumUp(object event.Key) {
 	if i := slices.IndexFunc(u.Keys, func(k KeyProgress) bool { return k.Key == object }); i >= 0 {
 		switch own := &u.Keys[i]; own.Phase {
 		case protocol.Ignored: // It wakes them, and they have nothing to say of it.
-			u.Keys = slices.DeleteFunc(u.Keys, func(k KeyProgress) bool { return k.Key != object && k.Phase == protocol.Done && len(k.Notes) == 0 })
+			u.Keys = slices.DeleteFunc(u.Keys, func(k KeyProgress) bool {
+				return k.Key != object && k.Phase == protocol.Done && len(k.notesAbout(object)) == 0
+			})
 		case protocol.Done:
 			if slices.ContainsFunc(u.Keys, func(k KeyProgress) bool {
-				return slices.ContainsFunc(k.Notes, func(n protocol.Note) bool { return n.Phase == protocol.Partial && n.About != nil && *n.About == object })
+				return slices.ContainsFunc(k.notesAbout(object), func(n protocol.Note) bool { return n.Phase == protocol.Partial })
 			}) {
 				own.Phase = protocol.Partial
 			}
