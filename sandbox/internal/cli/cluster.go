@@ -4,9 +4,9 @@ import (
 	"context"
 	"log"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/kubeadm"
 )
 
@@ -38,7 +38,7 @@ func runCluster(ctx context.Context, out *log.Logger, dir string) error {
 	for _, node := range cluster.Nodes {
 		out.Printf("  %-34s %s", node.Name, node.Internal)
 	}
-	out.Printf("\nInstall Switchyard from another shell:\n  set -a; . %s; set +a", infra.ShellQuote(cluster.EnvFile()))
+	out.Printf("\nInstall Switchyard from another shell:\n  set -a; . %s; set +a", shellescape.Quote(cluster.EnvFile()))
 	out.Print("  bin/helm install switchyard deploy/chart --namespace switchyard --create-namespace --wait")
 	out.Print(stopHint)
 	<-ctx.Done()

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"log"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/demo"
-	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/stack"
 )
 
@@ -47,7 +47,7 @@ func playAndWait(ctx context.Context, out *log.Logger) error {
 		}
 		printRunning(out, s.Infra, s.AllReplicas())
 		out.Print("\n" + demo.Hints)
-		out.Printf("\nRead the archive:\n  git -C %s log --stat", infra.ShellQuote(s.Archive))
+		out.Printf("\nRead the archive:\n  git -C %s log --stat", shellescape.Quote(s.Archive))
 		return stayUp(ctx, out, s)
 	})
 }

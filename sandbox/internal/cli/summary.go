@@ -3,6 +3,8 @@ package cli
 import (
 	"log"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/infra"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/service"
 )
@@ -18,5 +20,5 @@ func printRunning(out *log.Logger, in *infra.Infra, replicas []*service.Replica)
 	for _, r := range replicas {
 		out.Printf("  %-24s pid %-8d http://%s/metrics", r.Name(), r.PID(), r.Addr)
 	}
-	out.Printf("\nPoint another shell at the sandbox:\n  set -a; . %s; set +a", infra.ShellQuote(in.EnvFile()))
+	out.Printf("\nPoint another shell at the sandbox:\n  set -a; . %s; set +a", shellescape.Quote(in.EnvFile()))
 }

@@ -6,9 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // LockedDir is a directory that one sandbox has to itself. Its env file exists
@@ -59,7 +60,7 @@ func (d *LockedDir) WriteEnv(env []string) error {
 	var lines strings.Builder
 	for _, pair := range env {
 		key, value, _ := strings.Cut(pair, "=")
-		lines.WriteString(key + "=" + ShellQuote(value) + "\n")
+		lines.WriteString(key + "=" + shellescape.Quote(value) + "\n")
 	}
 	partial := d.EnvFile() + ".partial"
 	if err := os.WriteFile(partial, []byte(lines.String()), 0o600); err != nil {
@@ -74,15 +75,4 @@ func (d *LockedDir) RemoveEnv() error {
 		return err
 	}
 	return nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// ShellQuote returns s as one word for a POSIX shell. It quotes only where it
-// must, since some readers of env files take quotes literally.
-func ShellQuote(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -1,9 +1,10 @@
 package ui
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/escape"
 	"github.com/switchyard-k8s/switchyard/cmd/switchyard/internal/timeline"
@@ -39,16 +40,9 @@ func (a *archive) restoreAll(commit string, filter timeline.Filter) *restore {
 // restore returns nil for a selection that no command could show as it is.
 func (a *archive) restore(title, commit string, selection []string) *restore {
 	words := slices.Concat([]string{"archiver", "restore"}, selection, []string{"--commit", commit[:12], "--existing", "update"}, a.restoreFlags)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	command := strings.Join(words, " ")
+	command := shellescape.QuoteCommand(words)
 	if escape.Line(command) != command || (len(selection) > 0 && strings.HasPrefix(selection[0], "-") && strings.Contains(selection[0], "/")) {
 		return nil
 	}
 	return &restore{title, command}
 }
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
