@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,15 +36,6 @@ func (f fixture) admin(user string) func(script string) {
 			f.t.Fatalf("%s: %v: %s", script, err, output)
 		}
 	}
-}
-
-func shell(t *testing.T, script string, env ...string) (string, error) {
-	bin, err := infra.FindBinDir()
-	Must(t, err)
-	command := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	command.Env = append([]string{"PATH=" + bin + ":/usr/bin:/bin"}, env...)
-	output, err := command.CombinedOutput()
-	return strings.Join(strings.Fields(string(output)), " "), err
 }
 
 // awaitChanges waits until those of an object in the default namespace are exactly these.
@@ -124,7 +114,7 @@ func TestAuditEventsAddTheUser(t *testing.T) {
 	Must(t, err)
 	t.Cleanup(network.Close)
 	dir := filepath.Join(t.TempDir(), "audit")
-	printed, err := shell(t, "switchyard credentials audit --dir "+dir+" --url https://"+network.Addr())
+	printed, err := Script(t, "switchyard credentials audit --dir "+dir+" --url https://"+network.Addr())
 	Must(t, err)
 	// The API server gets the flags that the command printed.
 	var flags []string

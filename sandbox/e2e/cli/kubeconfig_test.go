@@ -111,7 +111,7 @@ func TestKubeconfigAloneIsEnough(t *testing.T) {
 		kubeconfig, err := cluster.KubeconfigFor(role)
 		Must(t, err)
 		home := t.TempDir()
-		_, err = shell(t, "mkdir ~/.kube; cp "+kubeconfig+" ~/.kube/config", "HOME="+home)
+		_, err = Script(t, "mkdir ~/.kube; cp "+kubeconfig+" ~/.kube/config", "HOME="+home)
 		Must(t, err)
 		if shippedRole, err := shipped.Find[*rbacv1.Role](manifests, shipped.Namespace, role); err == nil {
 			_, err = cluster.Client.RbacV1().Roles(shipped.Namespace).Create(t.Context(), shippedRole, metav1.CreateOptions{})
@@ -119,7 +119,7 @@ func TestKubeconfigAloneIsEnough(t *testing.T) {
 			fixture{On(t, cluster, nil), t}.admin("admin")(fmt.Sprintf("kubectl create rolebinding %s -n switchyard --role=%[1]s --user=%[1]s", role))
 		}
 		return func(script, want string) error {
-			if output, err := shell(t, script, "HOME="+home); !strings.Contains(output, want) {
+			if output, err := Script(t, script, "HOME="+home); !strings.Contains(output, want) {
 				return fmt.Errorf("%s: want %q in %s: %w", script, want, output, err)
 			}
 			return nil

@@ -81,7 +81,7 @@ func (s *scene) repeat(script string) (stop func()) {
 	var repeating sync.WaitGroup
 	repeating.Go(func() {
 		for backoff.Sleep(ctx, time.Second) {
-			_ = shellCommand(ctx, s.t, s.env, script).Run() // The alert shows whether it worked.
+			_ = Shell(ctx, s.t, script, s.env...).Run() // The alert shows whether it worked.
 		}
 	})
 	s.t.Cleanup(repeating.Wait)
@@ -169,7 +169,7 @@ kubectl annotate node/worker-2 flannel.alpha.coreos.com/public-ip=192.0.2.2`)
 	{"many objects vanish unseen", []string{"DeletesHeld"}, "watcher holds deletes", func(s *scene) func() {
 		s.shell("for name in a b c d e; do kubectl create quota $name; done")
 		Eventually(s.t, func() error {
-			return shellCommand(s.t.Context(), s.t, s.env, "switchyard explain quota/e | grep published").Run()
+			return Shell(s.t.Context(), s.t, "switchyard explain quota/e | grep published", s.env...).Run()
 		})
 		restart := s.stop("watcher")
 		s.shell("kubectl delete quota --all")

@@ -1,13 +1,10 @@
 package monitoring_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log"
-	"os/exec"
 	"regexp"
-	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,16 +77,8 @@ func removalCommand(t *testing.T) string {
 	return found[0]
 }
 
-func shellCommand(ctx context.Context, t *testing.T, env []string, script string) *exec.Cmd {
-	command := exec.CommandContext(ctx, "sh", "-ec", script)
-	// A home of its own keeps the user's NATS contexts out.
-	command.Env = slices.Concat(env, []string{"HOME=" + t.TempDir(), "PATH=" + path(t, "bin") + ":/usr/bin:/bin"})
-	return command
-}
-
 func shell(t *testing.T, env []string, script string) {
 	t.Helper()
-	if output, err := shellCommand(t.Context(), t, env, script).CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, output)
-	}
+	_, err := Script(t, script, env...)
+	Must(t, err)
 }

@@ -4,7 +4,6 @@ package oncall_test
 import (
 	"fmt"
 	"log"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -32,16 +31,7 @@ func TestOnCall(t *testing.T) {
 	t.Run("the web view", func(t *testing.T) { desk{whole, t, env}.checkWebView() })
 }
 
-// try returns all that a script printed, with runs of spaces as one.
-func (d desk) try(script string) (string, error) {
-	command := exec.CommandContext(d.t.Context(), "sh", "-ec", script)
-	command.Env = d.env
-	output, err := command.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w: %s", script, err, output)
-	}
-	return strings.Join(strings.Fields(string(output)), " "), nil
-}
+func (d desk) try(script string) (string, error) { return Script(d.t, script, d.env...) }
 
 func (d desk) do(script string) string {
 	d.t.Helper()
