@@ -173,8 +173,8 @@ func (o *options) newRenderer(from origin) (r renderer, err error) {
 	}
 	r.encryption = func() (*event.Encryption, bool) {
 		catalog := from.Catalog()
-		if catalog.Coverage == nil { // A watcher of v0.1.0 lists resources, and never its coverage.
-			return nil, len(catalog.Resources) > 0
+		if catalog.Coverage == nil {
+			return nil, false
 		}
 		return catalog.Coverage.Encryption, true
 	}
