@@ -132,7 +132,7 @@ func TestTakeoverKeepsAddressesAndTraffic(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			s := leftByAKO(t, evh)
 			neighbour := s.snapshot("sandbox-2--")
-			plan := s.expectTakeover(0, nil, "adopt        "+lbAddress, "Ingress blog/shop, Ingress default/shop", "leave        10.100.1.4", "1 static routes", "release      Ingress default/shop")
+			plan := s.expectTakeover(0, nil, "adopt        "+lbAddress, "Ingress blog/shop, Ingress default/shop", "leave        10.100.1.4", "static routes of VRF global: 1", "release      Ingress default/shop")
 			Must(t, Equal("gaps that the plan announces", strings.Count(plan, "takes no traffic"), map[bool]int{false: 2}[evh]))
 			s.expectWrites()
 

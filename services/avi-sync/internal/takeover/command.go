@@ -121,7 +121,7 @@ func (c *command) report(fronts []*front, objects *cluster, routes routeChange) 
 		}
 	}
 	if routes.count > 0 {
-		c.printf("adopt        %d static routes of VRF %s", routes.count, c.Model.VRF)
+		c.printf("adopt        the static routes of VRF %s: %d", c.Model.VRF, routes.count)
 	}
 	for _, ingress := range objects.finalized() {
 		c.printf("release      Ingress %s from AKO's finalizer", model.NameOfIngress(ingress))
