@@ -40,14 +40,10 @@ printf 'go %s\n%s\n' "$(go env GOROOT)" "$modules" | sort -u | while read -r mod
 	done
 done
 
-# The chart alone too, as helm package would pack it.
-packed=switchyard-$(sed -n 's/^version: //p' $chart).tgz
-cp -R "$stage/deploy/chart" "$stage/switchyard"
-tar -czf "dist/$packed" -C "$stage" switchyard
-rm -r "$stage/switchyard"
+packed=$(hack/pack-chart.sh dist)
 
 cd dist
 tar -czf "$name.tar.gz" "$name"
 rm -r "$name"
 if command -v sha256sum >/dev/null; then sha256sum "$name.tar.gz"; else shasum -a 256 "$name.tar.gz"; fi >"$name.tar.gz.sha256"
-echo "Packed dist/$name.tar.gz and dist/$packed"
+echo "Packed dist/$name.tar.gz and dist/${packed##*/}"

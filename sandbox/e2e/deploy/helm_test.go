@@ -26,7 +26,8 @@ func helmCommand(t *testing.T, values string, args ...string) *exec.Cmd {
 	bin, err := infra.FindBinDir()
 	Must(t, err)
 	command := exec.CommandContext(t.Context(), filepath.Join(bin, "helm"), args...)
-	command.Env, command.Stdin = []string{"HOME=" + t.TempDir()}, strings.NewReader(values)
+	command.Dir = t.TempDir()
+	command.Env, command.Stdin = []string{"HOME=" + command.Dir}, strings.NewReader(values)
 	return command
 }
 
@@ -59,10 +60,12 @@ func newHelmSite(t *testing.T) *site {
 	return s
 }
 
-// upgrade installs the chart, or changes its values.
+// upgrade installs the chart as make dist packs it, or changes its values.
 func (s *site) upgrade(values string) {
 	s.t.Helper()
-	s.helm(values, "upgrade", "--install", release, pathOf(s.t, "chart"), "--values", "-")
+	packed, err := exec.CommandContext(s.t.Context(), pathOf(s.t, "../hack/pack-chart.sh"), s.t.TempDir()).Output()
+	Must(s.t, err)
+	s.helm(values, "upgrade", "--install", release, strings.TrimSpace(string(packed)), "--values", "-")
 }
 
 // helm runs a command, and meanwhile the Pods of its hooks.
