@@ -1,6 +1,7 @@
 package chaos_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,12 +28,13 @@ type campaign struct {
 	*rig
 	seed uint64
 	// dice decide the faults, and nothing that depends on timing draws from them.
-	dice     *rand.Rand
-	workload *workload
+	dice *rand.Rand
 
 	// injected counts the faults that took effect, and idle the others.
 	injected map[string]int
 	idle     int
+	// enough, if it is set, ends the campaign with the round in which so many have taken effect.
+	enough int
 	// recoveries are the times from the end of each round to convergence.
 	recoveries []time.Duration
 	excused    []check.Finding
@@ -52,7 +54,8 @@ func newCampaign(t *testing.T, s setup, seed uint64) *campaign {
 		}
 	})
 	r := newRig(t, s)
-	return &campaign{rig: r, seed: seed, dice: rand.New(rand.NewPCG(seed, 1)), workload: newWorkload(r, seed), injected: map[string]int{}, wipedDeletes: check.Versions{}}
+	r.workload = newWorkload(r, seed)
+	return &campaign{rig: r, seed: seed, dice: rand.New(rand.NewPCG(seed, 1)), injected: map[string]int{}, wipedDeletes: check.Versions{}}
 }
 
 // deal draws faults from shuffled decks, so that every kind comes up.
@@ -91,7 +94,7 @@ func (c *campaign) mustPass(hand []fault, perRound int) {
 			}
 			told[finding] = true
 		}
-		if !c.converged {
+		if !c.converged || (c.enough > 0 && c.tookEffect() >= c.enough) {
 			return
 		}
 	}
@@ -115,20 +118,27 @@ func (c *campaign) begin() []check.Finding {
 
 // round injects faults while the workload runs, lets them heal, and judges the result.
 func (c *campaign) round(hand []fault) []check.Finding {
+	if slices.ContainsFunc(hand, func(f fault) bool { return f.name == oldEtcd }) {
+		Must(c.t, c.workload.takeSnapshot())
+	}
 	var running sync.WaitGroup
-	var start, end time.Duration
+	var start time.Duration
 	results := make([]error, len(hand))
 	for i, f := range hand {
 		start += f.gap
-		end = max(end, start+f.lasting)
 		delay := start
 		running.Go(func() {
 			time.Sleep(delay)
 			results[i] = f.inject(c.rig, f)
 		})
 	}
-	err := c.workload.run(int(end / changePace))
-	running.Wait()
+	faulty, healed := context.WithCancel(c.t.Context())
+	go func() {
+		running.Wait()
+		healed()
+	}()
+	err := c.workload.run(faulty)
+	<-faulty.Done()
 	for i, result := range results {
 		switch {
 		case result == nil:
@@ -141,7 +151,9 @@ func (c *campaign) round(hand []fault) []check.Finding {
 		}
 	}
 	Must(c.t, err)
-	if slices.ContainsFunc(hand, func(f fault) bool { return slices.Contains([]string{wipe, purge, remove, oldStores}, f.name) }) {
+	if slices.ContainsFunc(hand, func(f fault) bool {
+		return slices.Contains([]string{wipe, purge, remove, oldStores, lostWrites}, f.name)
+	}) {
 		for _, op := range c.workload.ops {
 			if op.Delete {
 				c.wipedDeletes[op.Name] = op.Version
@@ -169,23 +181,29 @@ func (c *campaign) checkHistory() []check.Finding {
 	Must(c.t, err)
 	commits, err := c.gitHistory()
 	Must(c.t, err)
-	writes, freezes := c.history.read()
+	writes, freezes, seen := c.history.read()
 	stale, excusedWrites := check.History(c.workload.ops, slices.Concat(writes, commits, journal.seen), freezes, c.checkpoints)
 	overlaps, excusedRuns := check.Overlaps(journal.runs, journal.stalls)
 	c.excused = slices.Concat(excusedWrites, excusedRuns)
 	c.logf("judged %d changes, %d writes to targets and %d runs of the witness", len(c.workload.ops), len(writes)+len(commits), len(journal.runs))
-	findings := slices.Concat(stale, overlaps, check.Doubles(c.createdVMs()))
+	findings := slices.Concat(seen, stale, overlaps, check.Doubles(c.createdVMs(), c.workload.ops))
 	for _, violation := range slices.Concat(c.Avi.Violations(), c.GCE.Violations()) {
 		findings = append(findings, check.Found(check.Unhealthy, "a simulator was sent %s", violation))
 	}
 	return findings
 }
 
+func (c *campaign) tookEffect() (faults int) {
+	for _, count := range c.injected {
+		faults += count
+	}
+	return faults
+}
+
 func (c *campaign) report() {
-	text, total := "", 0
+	text := ""
 	for _, name := range slices.Sorted(maps.Keys(c.injected)) {
 		text += fmt.Sprintf("\n%5d %s", c.injected[name], name)
-		total += c.injected[name]
 	}
 	excused := map[check.Rule]int{}
 	for _, finding := range c.excused {
@@ -193,7 +211,8 @@ func (c *campaign) report() {
 			c.t.Log("within a freeze: ", finding)
 		}
 	}
-	c.t.Logf("seed %d: %d faults and %d without effect, %d VMs, within freezes %v%s", c.seed, total, c.idle, len(c.createdVMs()), excused, text)
+	c.t.Logf("seed %d: %d faults and %d without effect, %d VMs, within freezes %v%s", c.seed, c.tookEffect(), c.idle, len(c.createdVMs()), excused, text)
+	c.t.Log(c.history.counts)
 	if sorted := slices.Sorted(slices.Values(c.recoveries)); len(sorted) > 0 {
 		c.t.Logf("%d rounds converged in a median of %.1fs and at most %.1fs", len(sorted), sorted[len(sorted)/2].Seconds(), sorted[len(sorted)-1].Seconds())
 	}

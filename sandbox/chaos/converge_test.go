@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/switchyard-k8s/switchyard/sandbox/chaos/internal/check"
-	"github.com/switchyard-k8s/switchyard/sandbox/internal/avisim"
 )
 
 // converge waits until the system has caught up and every target is right, and otherwise returns what is not.
@@ -93,7 +93,9 @@ func (c *campaign) compare(ctx context.Context) (findings []check.Finding, _ err
 	for _, f := range families {
 		client, _ := c.resource(f.resource)
 		list, err := client.List(ctx, metav1.ListOptions{})
-		if err != nil {
+		if apierrors.IsNotFound(err) { // It has no CRD.
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		objects[f] = list.Items
@@ -104,10 +106,15 @@ func (c *campaign) compare(ctx context.Context) (findings []check.Finding, _ err
 		}
 	}
 	targets, err := c.readTargets(ctx)
-	if err != nil {
+	records, calicoErr := c.readCalico(ctx)
+	if err := errors.Join(err, calicoErr); err != nil {
 		return nil, err
 	}
-	findings = check.Compare("the cluster", cluster, c.workload.expected())
+	maps.Copy(targets, calicoPicture(records))
+	findings = append(check.Compare("the cluster", cluster, c.workload.expected()), compareIPAM(records, cluster)...)
+	if out, _ := c.askGit("grep", "worth", "main", "--", "*keepsake*"); !strings.Contains(out, "keeping") {
+		findings = append(findings, check.Found(check.Diverged, "git lacks the keepsake"))
+	}
 	maps.DeleteFunc(targets[sightings], func(name string, version int) bool {
 		return cluster[name] == check.Unversioned && version < c.wipedDeletes[name]
 	})
@@ -117,21 +124,26 @@ func (c *campaign) compare(ctx context.Context) (findings []check.Finding, _ err
 		}
 	}
 	if c.runs(aviSync) {
-		findings = append(findings, c.compareTraffic(cluster, objects)...)
+		findings = append(findings, c.compareTraffic(ctx, cluster, objects)...)
+	}
+	// Kubernetes deletes these later, which would disturb the quiet.
+	for _, pod := range objects[pods] {
+		if node, _, _ := unstructured.NestedString(pod.Object, "spec", "nodeName"); !slices.ContainsFunc(objects[nodes], func(n unstructured.Unstructured) bool { return n.GetName() == node }) {
+			findings = append(findings, check.Found(check.Diverged, "%s has no Node", pod.GetName()))
+		}
 	}
 	return append(findings, c.compareVMs(cluster, objects[machines])...), nil
 }
 
 func (r *rig) readTargets(ctx context.Context) (picture, error) {
 	list, nodesErr := r.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	calico, calicoErr := r.readCalico(ctx)
 	archive, archiveErr := r.readArchive()
 	journal, journalErr := r.readJournal()
-	if err := errors.Join(nodesErr, calicoErr, archiveErr, journalErr); err != nil {
+	if err := errors.Join(nodesErr, archiveErr, journalErr); err != nil {
 		return nil, err
 	}
 	all := picture{sightings: journal.done}
-	for _, p := range []picture{nodePicture(list.Items), calico, archive, r.readAvi()} {
+	for _, p := range []picture{nodePicture(list.Items), archive, r.readAvi()} {
 		maps.Copy(all, p)
 	}
 	return all, nil
@@ -170,40 +182,14 @@ func compareTarget(t target, got, cluster check.Versions, objects map[*family][]
 	return check.Compare(t.name, got, want)
 }
 
-// compareTraffic follows a request from the address in each status to a server, and looks for objects of no one's.
-func (r *rig) compareTraffic(cluster check.Versions, objects map[*family][]unstructured.Unstructured) (findings []check.Finding) {
-	for _, o := range slices.Concat(objects[services], objects[ingresses]) {
-		version, ours := cluster[o.GetName()]
-		if !ours {
-			continue
-		}
-		query, server := avisim.Query{Port: version}, addressOf(cluster[endpointsOf(o.GetName())])
-		if o.GetKind() == "Ingress" {
-			query, server = avisim.Query{Port: 80, Host: o.GetName() + hostSuffix, Path: fmt.Sprint("/v", version)}, backendServer
-		}
-		if entries, _, _ := unstructured.NestedSlice(o.Object, "status", "loadBalancer", "ingress"); len(entries) == 1 {
-			query.Address, _ = entries[0].(map[string]any)["ip"].(string)
-		}
-		if answer, err := r.Avi.Route(query); !slices.Equal(answer.Servers, []string{server + ":8080"}) {
-			findings = append(findings, check.Found(check.Diverged, "a request for %s at %q reaches %v (%v), want %s", o.GetName(), query.Address, answer.Servers, err, server))
-		}
-	}
-	for _, o := range r.aviObjects() {
-		if _, exists := cluster[o.owner()]; !exists && workloadName.MatchString(o.owner()) {
-			findings = append(findings, check.Found(check.Leftover, "Avi still has a %s of %s", o.kind, o.owner()))
-		}
-	}
-	return findings
-}
-
 // compareVMs wants one VM for each Machine's UID, and as many Machines in the set as it asks for.
 func (r *rig) compareVMs(cluster check.Versions, all []unstructured.Unstructured) (findings []check.Finding) {
 	got, want, members := check.Versions{}, check.Versions{}, 0
 	for _, vm := range r.GCE.Instances() {
-		got[machineOf(vm.Name)+" "+vm.Labels[machineLabel]]++
+		got[machineOf(vm.Name)+" "+vm.Labels[machineLabel]+" "+vm.MachineType]++
 	}
 	for _, m := range all {
-		want[m.GetName()+" "+string(m.GetUID())] = 1
+		want[m.GetName()+" "+string(m.GetUID())+" "+machineType(cluster[m.GetName()])] = 1
 		if phase, _, _ := unstructured.NestedString(m.Object, "status", "phase"); phase != "Running" {
 			findings = append(findings, check.Found(check.Diverged, "%s is %q", m.GetName(), phase))
 		}

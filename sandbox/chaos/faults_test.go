@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/relay"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
@@ -46,7 +42,7 @@ func effect(took bool, err error) error {
 
 const wipe = "wipe the brokers"
 
-// The weights add up to 55. Faults that stop everything are rare, so that there is work to disturb.
+// The weights add up to 60. Faults that stop everything are rare, so that there is work to disturb.
 var kinds = []kind{
 	{"kill a replica", 7, onReplica((*rig).kill)},
 	{"freeze a replica", 7, onReplica((*rig).freeze)},
@@ -64,6 +60,8 @@ var kinds = []kind{
 	{remove, 1, damageStream(removeMessage)},
 	{malform, 1, damageStream(publishNull)},
 	{oldStores, 1, (*rig).restoreOldStores},
+	{lostWrites, 1, (*rig).loseWrites},
+	{oldEtcd, 1, (*rig).restoreEtcd},
 	{"restart the API server", 1, (*rig).restartAPIServer},
 	{"compact the watches", 1, (*rig).compactWatches},
 	{"outage of Calico's etcd", 1, (*rig).stopCalicoEtcd},
@@ -72,7 +70,7 @@ var kinds = []kind{
 	{"outage of git", 1, (*rig).gitOutage},
 	{"replay", 3, (*rig).replay},
 	{"scale out", 2, (*rig).scaleOut},
-	{"run the last release too", 1, (*rig).runReleased},
+	{"run the last release too", 4, (*rig).runReleased},
 	{"scale to zero", 1, (*rig).scaleToZero},
 	{"rolling restart", 2, (*rig).rollingRestart},
 	{"narrow the watcher's scope", 1, (*rig).narrowScope},
@@ -209,15 +207,27 @@ func (r *rig) scaleOut(f fault) error {
 }
 
 // runReleased keeps clear of damage to the stream, which that release takes for deletes.
-func (r *rig) runReleased(f fault) error {
-	p := r.replicas[annotator][released]
-	defer r.claim(f, append(names(p), "stream")...)()
+func (r *rig) runReleased(f fault) (err error) {
+	if f.service == witness {
+		f.service = watcher
+	}
+	p, working := r.replicas[f.service][released], "switchyard_partitions_owned"
+	parts := append(names(p), "stream")
+	if f.service == watcher {
+		parts, working = append(parts, names(r.standing(watcher)...)...), "leader_election_master_status"
+	}
+	defer r.claim(f, parts...)()
 	if err := r.start(p); err != nil {
 		return err
 	}
+	if f.service == watcher { // The oldest replica is the active one.
+		for _, other := range r.standing(watcher) {
+			err = errors.Join(err, r.stop(other), r.start(other))
+		}
+	}
 	time.Sleep(f.lasting)
-	owned, _ := p.Metric("switchyard_partitions_owned") // One that does not answer has none.
-	return effect(owned > 0, r.stop(p))
+	share, _ := p.Metric(working) // One that does not answer has none.
+	return effect(share > 0, errors.Join(err, r.stop(p)))
 }
 
 func (r *rig) scaleToZero(f fault) error {
@@ -260,98 +270,6 @@ func (r *rig) without(f fault, replicas []*replica, meanwhile func() error) (err
 		err = errors.Join(err, r.start(p))
 	}
 	return err
-}
-
-func (r *rig) restartAPIServer(f fault) error {
-	defer r.claim(f, "kube-apiserver")()
-	r.Cluster.APIServer.Kill()
-	return errors.Join(r.compact(), r.Cluster.APIServer.Restart(), r.await(r.Cluster.WaitReady))
-}
-
-// compactWatches makes the API server resume its own watches at revisions that
-// are gone. It then lists again, and tells its clients that theirs have expired.
-func (r *rig) compactWatches(f fault) error {
-	watchers := r.standing(watcher)
-	defer r.claim(f, append(names(watchers...), "kube-apiserver")...)()
-	before, err := r.total(watcher, "switchyard_watcher_lists_total")
-	err = errors.Join(err, r.compact(), r.Cluster.Etcd.Server.Restart(), r.await(r.Cluster.Etcd.WaitReady))
-	time.Sleep(f.lasting)
-	after, afterErr := r.total(watcher, "switchyard_watcher_lists_total")
-	return effect(after > before, errors.Join(err, afterErr))
-}
-
-func (r *rig) compact() error {
-	return r.await(func(ctx context.Context) error {
-		// The write makes a revision that is not compacted yet.
-		put, err := r.kubeEtcd.Put(ctx, "/chaos/compaction", "")
-		if err == nil {
-			_, err = r.kubeEtcd.Compact(ctx, put.Header.Revision)
-		}
-		return err
-	})
-}
-
-func (r *rig) stopCalicoEtcd(f fault) error {
-	defer r.claim(f, "calico-etcd")()
-	r.CalicoEtcd.Server.Kill()
-	time.Sleep(f.lasting)
-	return errors.Join(r.CalicoEtcd.Server.Restart(), r.await(r.CalicoEtcd.WaitReady))
-}
-
-// outage either refuses requests, or applies them and loses the replies.
-type outage struct {
-	status    int
-	dropReply bool
-	// met is set by the first request.
-	met atomic.Bool
-}
-
-func (f fault) outage() *outage {
-	if f.pick%2 == 0 {
-		return &outage{status: http.StatusServiceUnavailable}
-	}
-	return &outage{dropReply: true}
-}
-
-func simulatorOutage(name string) func(*rig, fault) error {
-	return func(r *rig, f fault) error {
-		defer r.claim(f, name)()
-		o := f.outage()
-		r.outages.Store(name, o)
-		defer r.outages.Delete(name)
-		time.Sleep(f.lasting)
-		return effect(o.met.Load(), nil)
-	}
-}
-
-// meetOutage returns what a request to a simulator meets now.
-func (r *rig) meetOutage(name string) (status int, dropReply bool) {
-	current, _ := r.outages.Load(name)
-	o, isOut := current.(*outage)
-	if !isOut {
-		return 0, false
-	}
-	o.met.Store(true)
-	return o.status, o.dropReply
-}
-
-func (r *rig) gitOutage(f fault) error {
-	defer r.claim(f, "git")()
-	o := f.outage()
-	r.git.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
-		if o.dropReply {
-			if !gittest.IsPush(request) {
-				next.ServeHTTP(w, request)
-				return
-			}
-			next.ServeHTTP(httptest.NewRecorder(), request)
-		}
-		o.met.Store(true)
-		gittest.Down(w, request, next)
-	})
-	defer r.git.Intercept(nil)
-	time.Sleep(f.lasting)
-	return effect(o.met.Load(), nil)
 }
 
 func kindNamed(name string) kind {

@@ -11,7 +11,7 @@ import (
 
 var (
 	seed       = flag.Uint64("seed", 0, "decides the workload and the faults; 0 picks one")
-	faults     = flag.Int("faults", 0, "how many faults TestCampaign injects")
+	faults     = flag.Int("faults", 0, "how many faults of TestCampaign must take effect")
 	perRound   = flag.Int("round", 25, "how many faults come between two checks")
 	soak       = flag.Duration("soak", 0, "how long TestSoak runs")
 	mutants    = flag.Bool("mutants", false, "run TestMutantIsCaught")
@@ -38,7 +38,11 @@ func TestCampaign(t *testing.T) {
 		t.Skip("run make chaos")
 	}
 	c := newCampaign(t, fullSetup(), chosenSeed())
-	c.mustPass(c.deal(*faults), *perRound)
+	c.enough = *faults
+	c.mustPass(c.deal(2**faults), *perRound)
+	if c.tookEffect() < *faults && !t.Failed() {
+		t.Errorf("only %d faults took effect", c.tookEffect())
+	}
 }
 
 func TestGuaranteesHoldUnderOneFaultOfEachKind(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +18,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/switchyard-k8s/switchyard/internal/brokerauth/pki"
 	"github.com/switchyard-k8s/switchyard/sandbox/chaos/internal/check"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 const (
@@ -49,8 +52,23 @@ const (
 	ingressResource = "ingresses.v1.networking.k8s.io"
 	machineResource = "machines.v1alpha1.switchyard.dev"
 
-	machineSpec = `version: v1.37.2, provider: {gce: {machineType: e2-standard-2, image: projects/sandbox/global/images/kubernetes}}`
+	secretResource = "secrets.v1."
+	podResource    = "pods.v1."
+	crdResource    = "customresourcedefinitions.v1.apiextensions.k8s.io"
+	gatewayAPI     = ".v1.gateway.networking.k8s.io"
+
+	widgetCRD = "widgets.example.com"
+	// anchor is the Node of the workload's Pods.
+	anchor    = "anchor"
+	toBackend = `backend: {service: {name: backend, port: {name: http}}}`
 )
+
+// machineType changes with every fourth version.
+func machineType(version int) string { return []string{"e2-standard-2", "e2-small"}[version/4%2] }
+
+func machineSpec(version int) string {
+	return fmt.Sprintf(`version: v1.37.2, provider: {gce: {machineType: %s, image: projects/sandbox/global/images/kubernetes}}`, machineType(version))
+}
 
 var (
 	nodes = &family{"node", nodeResource, 12, watcher, func(s *slot, version int) object {
@@ -64,27 +82,56 @@ var (
 		return endpointSlice(s.name(), fmt.Sprint("service-", s.number), version, addressOf(version))
 	}}
 	ingresses = &family{"ingress", ingressResource, 4, aviSync, func(s *slot, version int) object {
-		return s.object("Ingress", version, `spec: {ingressClassName: avi, rules: [{host: %s, http: {paths: [{path: /v%d, pathType: Exact, backend: {service: {name: backend, port: {name: http}}}}]}}]}`,
-			s.name()+hostSuffix, version)
+		return s.object("Ingress", version, `spec: {ingressClassName: avi, rules: [{host: %s, http: {paths: [{path: /v%d, pathType: Exact, %s}]}}]}`,
+			s.name()+hostSuffix, version, toBackend)
+	}}
+	routes = &family{"route", "httproutes" + gatewayAPI, 3, aviSync, func(s *slot, version int) object {
+		return s.object("HTTPRoute", version, "%s", routeSpec(s.name(), version))
+	}}
+	// certificates each serve an Ingress that never changes.
+	certificates = &family{"cert", secretResource, 2, aviSync, func(s *slot, version int) object {
+		pair, _ := authority().Server(fmt.Sprint("v", version), s.name()+hostSuffix) // The API server refuses an empty one.
+		return s.object("Secret", version, `type: kubernetes.io/tls, data: {tls.crt: %s, tls.key: %s}`, base64.StdEncoding.EncodeToString(pair.Cert), base64.StdEncoding.EncodeToString(pair.Key))
+	}}
+	pods = &family{"pod", podResource, 3, calicoSync, func(s *slot, version int) object {
+		return s.object("Pod", version, `spec: {nodeName: %s, terminationGracePeriodSeconds: 0, automountServiceAccountToken: false, containers: [{name: c, image: c}]}`, anchor)
+	}}
+	widgets = &family{"widget", "widgets.v1.example.com", 3, archiver, func(s *slot, version int) object {
+		return s.object("Widget", version, `spec: {}`)
 	}}
 	configs = &family{"config", configResource, 12, watcher, func(s *slot, version int) object {
 		return s.object("ConfigMap", version, `data: {greeting: hello}`)
 	}}
-	secrets = &family{"secret", "secrets.v1.", 2, watcher, func(s *slot, version int) object {
+	secrets = &family{"secret", secretResource, 2, watcher, func(s *slot, version int) object {
 		return object{s.family.resource, fmt.Sprintf(
 			`{kind: Secret, metadata: {name: %s, labels: {%s: v%d}, annotations: {kubectl.kubernetes.io/last-applied-configuration: %s}}, data: {value: %q}}`,
 			s.name(), versionLabel, version, canary, base64.StdEncoding.EncodeToString([]byte(canary)))}
 	}}
 	machines = &family{"machine", machineResource, 5, actuator, func(s *slot, version int) object {
-		return s.object("Machine", version, `spec: {%s, nodeLabels: {%s: v%d}}`, machineSpec, versionLabel, version)
+		return s.object("Machine", version, `spec: {%s, nodeLabels: {%s: v%d}}`, machineSpec(version), versionLabel, version)
 	}}
 	sets = &family{"set", "machinesets.v1alpha1.switchyard.dev", 1, actuator, func(s *slot, version int) object {
-		return s.object("MachineSet", version, `spec: {replicas: %d, template: {spec: {%s}}}`, setSize(version), machineSpec)
+		return s.object("MachineSet", version, `spec: {replicas: %d, template: {spec: {%s}}}`, setSize(version), machineSpec(0))
 	}}
-	families = []*family{nodes, services, endpoints, ingresses, configs, secrets, machines, sets}
+	families = []*family{nodes, services, endpoints, ingresses, routes, certificates, pods, widgets, configs, secrets, machines, sets}
 
-	workloadName = regexp.MustCompile(`^(node|service|endpoints|ingress|config|secret|machine|set)-\d+$`)
+	workloadName = regexp.MustCompile(`^(node|service|endpoints|ingress|route|cert|pod|widget|config|secret|machine|set)-\d+$`)
 )
+
+var authority = sync.OnceValue(func() *pki.Authority {
+	a, err := pki.NewAuthority("chaos")
+	if err != nil {
+		panic(err)
+	}
+	return a
+})
+
+func routeSpec(name string, version int) string {
+	return fmt.Sprintf(`spec: {parentRefs: [{name: edge}], hostnames: [%s], rules: [{matches: [{path: {type: Exact, value: %s}}], backendRefs: [{name: backend, port: 80}]}]}`,
+		name+hostSuffix, routePath(name, version))
+}
+
+func routePath(name string, version int) string { return fmt.Sprint("/", name, "/v", version) }
 
 func setSize(version int) int { return version % 4 }
 
@@ -99,13 +146,28 @@ func endpointSlice(name, service string, version int, address string) object {
 }
 
 // fixtures are the objects that never change.
-func fixtures() []object {
+func (r *rig) fixtures() []object {
 	all := []object{
 		{"ingressclasses.v1.networking.k8s.io", `{kind: IngressClass, metadata: {name: avi}, spec: {controller: ako.vmware.com/avi-lb}}`},
 		{"clusters.v1alpha1.switchyard.dev", `{kind: Cluster, metadata: {name: main}, spec: {provider: {gce: {project: sandbox, zone: us-central1-a}}}}`},
 		{serviceResource, `{kind: Service, metadata: {name: backend}, spec: {ports: [{name: http, port: 80}]}}`},
 		endpointSlice("backend", "backend", check.Unversioned, backendServer),
 		{configResource, `{kind: ConfigMap, metadata: {name: poison}}`},
+		{configResource, `{kind: ConfigMap, metadata: {name: keepsake}, data: {worth: keeping}}`},
+		{nodeResource, `{kind: Node, metadata: {name: ` + anchor + `}}`},
+	}
+	if r.runs(aviSync) {
+		for _, plural := range []string{"gatewayclasses", "gateways", "httproutes"} {
+			all = append(all, object{crdResource, GatewayCRD(r.t, plural)})
+		}
+		all = append(all,
+			object{"gatewayclasses" + gatewayAPI, `{kind: GatewayClass, metadata: {name: avi}, spec: {controllerName: ako.vmware.com/avi-lb}}`},
+			object{"gateways" + gatewayAPI, `{kind: Gateway, metadata: {name: edge}, spec: {gatewayClassName: avi, listeners: [{name: http, port: 80, protocol: HTTP}]}}`},
+			object{routes.resource, `{kind: HTTPRoute, metadata: {name: steady}, ` + routeSpec("steady", 1) + `}`})
+		for i := range certificates.count {
+			all = append(all, object{ingressResource, fmt.Sprintf(`{kind: Ingress, metadata: {name: secure-%d}, spec: {ingressClassName: avi,
+				tls: [{hosts: [cert-%[1]d%s], secretName: cert-%[1]d}], rules: [{host: cert-%[1]d%[2]s, http: {paths: [{path: /, pathType: Prefix, %s}]}}]}}`, i, hostSuffix, toBackend)})
+		}
 	}
 	for i := range 8 {
 		all = append(all, object{configResource, fmt.Sprintf(`{kind: ConfigMap, metadata: {name: busy-%d}}`, i)})
@@ -133,7 +195,7 @@ func versionOfLabel(value string) int {
 
 func (r *rig) resource(name string) (dynamic.ResourceInterface, schema.GroupVersion) {
 	resource, _ := schema.ParseResourceArg(name)
-	if name == nodeResource || resource.Resource == "ingressclasses" {
+	if name == nodeResource || name == crdResource || strings.HasSuffix(resource.Resource, "classes") {
 		return r.dynamic.Resource(*resource), resource.GroupVersion()
 	}
 	return r.dynamic.Resource(*resource).Namespace(namespace), resource.GroupVersion()

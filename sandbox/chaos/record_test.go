@@ -24,6 +24,21 @@ type history struct {
 	freezes []check.Freeze
 	// requests counts the writes that the simulators were sent, whether or not they changed anything.
 	requests int
+	// findings are those that show only at the moment, and counts tell how much the chores did.
+	findings []check.Finding
+	counts   map[string]int
+}
+
+func (h *history) found(finding check.Finding) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.findings = append(h.findings, finding)
+}
+
+func (h *history) count(what string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.counts[what]++
 }
 
 // look records how the targets differ from the last look. Looking under the lock keeps the record in order.
@@ -39,7 +54,7 @@ func (h *history) look(read func() picture) {
 		for name := range h.last[t] {
 			// Servers go with their Service, whose pool is judged for that.
 			if _, exists := versions[name]; !exists && t != aviServers {
-				h.writes = append(h.writes, check.Write{Service: t.service, Target: t.name, Name: name, Removed: true, At: time.Now()})
+				h.writes = append(h.writes, check.Write{Service: t.service, Target: t.name, Name: name, Removed: true, At: time.Now(), OfVM: t.service == actuator})
 			}
 		}
 		h.last[t] = versions
@@ -67,15 +82,15 @@ func (h *history) noteFreeze(service string, from, to time.Time) {
 	h.freezes = append(h.freezes, check.Freeze{Who: service, From: from, To: to})
 }
 
-func (h *history) read() ([]check.Write, []check.Freeze) {
+func (h *history) read() ([]check.Write, []check.Freeze, []check.Finding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.Clone(h.writes), slices.Clone(h.freezes)
+	return slices.Clone(h.writes), slices.Clone(h.freezes), slices.Clone(h.findings)
 }
 
 // record puts an instrument on each target that keeps no history of its own.
 func (r *rig) record() {
-	r.history.last = picture{}
+	r.history.last, r.history.counts = picture{}, map[string]int{}
 	r.Avi.Intercept(func(request avisim.Request) avisim.Fault {
 		var fault avisim.Fault
 		fault.Status, fault.DropReply = r.meetOutage("Avi")
@@ -89,6 +104,9 @@ func (r *rig) record() {
 		fault.Status, fault.DropReply = r.meetOutage("GCE")
 		if request.Verb == "insert" || request.Verb == "delete" {
 			fault.After = r.history.afterRequest(r.readVMs)
+		}
+		if request.Verb == "delete" {
+			r.checkDrained(request.Name)
 		}
 		return fault
 	})
@@ -104,13 +122,15 @@ func (r *rig) record() {
 
 // followCalico misses nothing: the client resumes, and this etcd is never compacted.
 func (r *rig) followCalico(ctx context.Context) {
-	records := map[string][]byte{}
-	for response := range r.calico.Watch(ctx, calicoNodes, clientv3.WithPrefix(), clientv3.WithRev(1)) {
+	records, lives := map[string][]byte{}, picture{}
+	for response := range r.calico.Watch(ctx, calicoRoot, clientv3.WithPrefix(), clientv3.WithRev(1)) {
 		for _, e := range response.Events {
 			if records[string(e.Kv.Key)] = e.Kv.Value; e.Type == clientv3.EventTypeDelete {
 				delete(records, string(e.Kv.Key))
 			}
+			lives = livesPicture(records, lives)
 			r.history.look(func() picture { return calicoPicture(records) })
+			r.history.look(func() picture { return lives })
 		}
 	}
 }

@@ -3,6 +3,7 @@ package chaos_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,10 +30,10 @@ const (
 	// standing replicas of each service run between faults. The others run only during one.
 	standing = 2
 	spare    = 2
-	// narrow is a watcher that leaves the workload's namespace out.
-	narrow = 3
-	// released is an annotator of the last release.
+	// released is a program of the last release.
 	released = 3
+	// narrow is a watcher that leaves the workload's namespace out.
+	narrow = 4
 )
 
 // replica is a place for one process, with its own links to the brokers.
@@ -57,29 +58,33 @@ func (r *rig) startServices() {
 	sweep := []string{"--sweep-period=" + r.sweepPeriod.String()}
 	args := map[string][]string{
 		watcher: append([]string{
-			"--resources=nodes,pods,services,endpointslices,ingresses,ingressclasses,configmaps,secrets,switchyard", "--grant=witness=configmaps",
+			"--resources=nodes,pods,services,endpointslices,ingresses,ingressclasses,configmaps,secrets,switchyard,namespaces,customresourcedefinitions",
 			fmt.Sprint("--partitions=", *partitions),
 			"--age-recipients=" + identity.Recipient().String(), "--hmac-key-file=" + r.file("hmac.key", strings.Repeat("5a", 32)),
 		}, r.watcherArgs...),
 		archiver: {
 			"--git-url=" + r.git.Remote, "--git-username=" + gittest.Username,
 			"--git-password-file=" + r.file("git-password", gittest.Password),
+			// They are most of what each sweep would render.
+			"--exclude-object=customresourcedefinition:gateways.gateway.networking.k8s.io,customresourcedefinition:httproutes.gateway.networking.k8s.io",
 			"--commit-interval=1.5s", fmt.Sprint("--resync-interval=", r.sweepPeriod.Seconds()),
 		},
 		aviSync:    sweep,
-		calicoSync: append([]string{"--create-nodes"}, sweep...),
+		calicoSync: append([]string{"--create-nodes", "--leak-grace-period=5s"}, sweep...),
 		actuator:   append([]string{"--settle-time=15s", "--delete-orphans", "--orphan-min-age=30s"}, sweep...),
 		witness:    {"--journal=" + r.file("witness.journal", ""), "--workers=16"},
 	}
+	// The last release knows neither grants nor resources that may be missing.
+	old, comers := maps.Clone(args), []string{"widgets", "gatewayclasses", "gateways", "httproutes"}
+	old[watcher] = append(slices.Clone(args[watcher]), "--resources="+strings.Join(comers, ","))
+	args[watcher] = append(args[watcher], "--resources="+strings.Join(comers, "?,")+"?", "--grant=witness=configmaps")
 	for _, name := range r.services {
 		r.admit(name)
 		for range standing + 1 {
 			r.addReplica(name, args[name]...)
 		}
-	}
-	if r.runs(annotator) {
-		r.addReplica(annotator)
-		r.replicas[annotator][released].options.BinDir = filepath.Join(r.bin, "released", "bin")
+		r.addReplica(name, old[name]...)
+		r.replicas[name][released].options.BinDir = filepath.Join(r.bin, "released", "bin")
 	}
 	r.addReplica(watcher, append(args[watcher], "--exclude-namespaces="+namespace)...)
 	for _, p := range r.standing(r.services...) {

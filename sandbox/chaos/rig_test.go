@@ -68,6 +68,10 @@ type rig struct {
 	history history
 	// locks keep two faults off one part, and outages holds the state of the simulators.
 	locks, outages sync.Map
+	// tenants holds, by Node, the Pod that a drain must evict.
+	tenants sync.Map
+	// workload is for the fault that undoes its changes.
+	workload *workload
 }
 
 func newRig(t *testing.T, s setup) *rig {

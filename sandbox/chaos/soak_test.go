@@ -67,7 +67,9 @@ func TestSoak(t *testing.T) {
 	c.failOn(c.begin())
 	measures := map[string]series{}
 	for end := time.Now().Add(*soak); time.Now().Before(end); {
-		Must(t, c.workload.run(int(soakRound/changePace)))
+		round, cancel := context.WithTimeout(t.Context(), soakRound)
+		Must(t, c.workload.run(round))
+		cancel()
 		c.failOn(c.converge())
 		c.sample(measures)
 	}

@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	purge     = "purge subjects"
-	remove    = "remove last messages"
-	malform   = "publish malformed bodies"
-	oldStores = "bring back old stores"
+	purge      = "purge subjects"
+	remove     = "remove last messages"
+	malform    = "publish malformed bodies"
+	oldStores  = "bring back old stores"
+	lostWrites = "lose writes at the brokers' kill"
 )
 
 // damage harms one message of the stream.
@@ -137,7 +138,7 @@ func (r *rig) restoreOldStores(f fault) error {
 	}
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
-	rollBack, err := r.Broker.Snapshot(ctx, r.t.TempDir())
+	rollBack, err := r.Broker.Snapshot(r.t.TempDir())
 	if err != nil {
 		return err
 	}
@@ -151,4 +152,30 @@ func (r *rig) restoreOldStores(f fault) error {
 	}
 	time.Sleep(f.lasting)
 	return errors.Join(err, rollBack(ctx), r.startAhead(f, services, watchers))
+}
+
+// loseWrites kills all brokers before their last second is on disk. They are back at once, under programs that ran on.
+func (r *rig) loseWrites(f fault) error {
+	defer r.claim(f, append(r.brokerNames(), "stream")...)()
+	rollBack, err := r.Broker.Snapshot(r.t.TempDir())
+	if err != nil {
+		return err
+	}
+	before := r.lastRecord()
+	time.Sleep(f.lasting / 4)
+	after := r.lastRecord()
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	defer cancel()
+	return effect(before != 0 && after > before, rollBack(ctx))
+}
+
+// lastRecord returns 0 if the brokers do not say.
+func (r *rig) lastRecord() uint64 {
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Second)
+	defer cancel()
+	records, err := r.js.Stream(ctx, stream.RecordStream)
+	if err != nil {
+		return 0
+	}
+	return records.CachedInfo().State.LastSeq
 }

@@ -25,6 +25,7 @@ type target struct {
 var (
 	annotations   = target{"the annotations", annotator, nodes, true}
 	calicoRecords = target{"Calico", calicoSync, nodes, true}
+	aviGateway    = target{"Avi's Gateway", aviSync, routes, true}
 	aviRoutes     = target{"Avi's routes", aviSync, nodes, true}
 	aviPools      = target{"Avi's pools", aviSync, services, false}
 	aviServers    = target{"Avi's servers", aviSync, endpoints, true}
@@ -42,7 +43,8 @@ var (
 type picture map[target]check.Versions
 
 const (
-	calicoNodes  = "/calico/resources/v3/projectcalico.org/nodes/"
+	calicoRoot   = "/calico/"
+	calicoNodes  = calicoRoot + "resources/v3/projectcalico.org/nodes/"
 	machineLabel = "switchyard-machine-uid"
 )
 
@@ -67,17 +69,19 @@ func nodePicture(all []corev1.Node) picture {
 }
 
 func calicoPicture(records map[string][]byte) picture {
-	versions := check.Versions{}
+	p := picture{calicoRecords: {}}
 	for key, value := range records {
-		var node metav1.PartialObjectMetadata
-		_ = json.Unmarshal(value, &node) // A damaged one has no version, which is found.
-		versions[path.Base(key)] = versionOfLabel(node.Labels[versionLabel])
+		if name, isNode := strings.CutPrefix(key, calicoNodes); isNode {
+			var node metav1.PartialObjectMetadata
+			_ = json.Unmarshal(value, &node) // A damaged one has no version, which is found.
+			p[calicoRecords][name] = versionOfLabel(node.Labels[versionLabel])
+		}
 	}
-	return picture{calicoRecords: versions}
+	return p
 }
 
-func (r *rig) readCalico(ctx context.Context) (picture, error) {
-	response, err := r.calico.Get(ctx, calicoNodes, clientv3.WithPrefix())
+func (r *rig) readCalico(ctx context.Context) (map[string][]byte, error) {
+	response, err := r.calico.Get(ctx, calicoRoot, clientv3.WithPrefix())
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +89,7 @@ func (r *rig) readCalico(ctx context.Context) (picture, error) {
 	for _, pair := range response.Kvs {
 		records[string(pair.Key)] = pair.Value
 	}
-	return calicoPicture(records), nil
+	return records, nil
 }
 
 func (r *rig) readVMs() picture {
@@ -100,7 +104,7 @@ func (r *rig) readVMs() picture {
 
 func (r *rig) createdVMs() (created []check.VM) {
 	for _, vm := range r.GCE.Created() {
-		created = append(created, check.VM{Name: vm.Name, Machine: vm.Labels[machineLabel]})
+		created = append(created, check.VM{Name: vm.Name, Machine: machineOf(vm.Name), UID: vm.Labels[machineLabel]})
 	}
 	return created
 }
@@ -149,13 +153,19 @@ func (r *rig) aviObjects() (all []aviObject) {
 	return all
 }
 
-var versionPath = regexp.MustCompile(`"/(v\d+)"`)
+var (
+	versionPath = regexp.MustCompile(`"/(v\d+)"`)
+	routesPath  = regexp.MustCompile(`"/(route-\d+)/(v\d+)"`)
+)
 
 func (r *rig) readAvi() picture {
-	p := picture{aviRoutes: {}, aviPools: {}, aviServers: {}, aviVIPs: {}, aviServices: {}, aviHosts: {}, aviPaths: {}}
+	p := picture{aviRoutes: {}, aviPools: {}, aviServers: {}, aviVIPs: {}, aviServices: {}, aviHosts: {}, aviPaths: {}, aviGateway: {}}
 	for _, o := range r.aviObjects() {
 		for _, route := range o.Routes {
 			p[aviRoutes]["node-"+strings.Split(route.Prefix.Address.Addr, ".")[2]] = versionOfAddress(route.NextHop.Addr)
+		}
+		if match := routesPath.FindSubmatch(o.body); match != nil {
+			p[aviGateway][string(match[1])] = versionOfLabel(string(match[2]))
 		}
 		owner := o.owner()
 		switch family, _, _ := strings.Cut(owner, "-"); family + " " + o.kind {

@@ -119,7 +119,7 @@ func TestOldStoreChangesNothingWhileNoWatcherHasSeenIt(t *testing.T) {
 	f.Cluster.Delete("configmaps.v1.", "default", "a-0")
 	f.Broker.Await(configMapKey("a-0"), event.Delete)
 	archiver := f.archiver("--allow-mass-delete", "--resync-interval=1").AwaitReady()
-	rollBack, err := f.Broker.Snapshot(t.Context(), t.TempDir())
+	rollBack, err := f.Broker.Snapshot(t.TempDir())
 	Must(t, err)
 	f.putMany("a-", 30, "new")
 	before := gittest.Run(t, f.remote, "rev-parse", "HEAD")

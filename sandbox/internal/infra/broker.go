@@ -98,10 +98,16 @@ func (b *Broker) Wipe(ctx context.Context) error {
 	return b.restartAfter(ctx, func(m member) error { return emptyDir(m.storeDir()) })
 }
 
-// Snapshot kills the servers to copy their stores into dir, and starts them again.
-// rollBack is Wipe, but with those stores in place of empty ones.
-func (b *Broker) Snapshot(ctx context.Context, dir string) (rollBack func(context.Context) error, _ error) {
-	err := b.restartAfter(ctx, func(m member) error { return os.CopyFS(filepath.Join(dir, m.name), os.DirFS(m.storeDir())) })
+// Snapshot copies the servers' stores into dir, as a power cut would leave them, and lets
+// them go on. rollBack is Wipe, but with those stores in place of empty ones.
+func (b *Broker) Snapshot(dir string) (rollBack func(context.Context) error, err error) {
+	for _, node := range b.Nodes {
+		node.Freeze()
+		defer node.Thaw()
+	}
+	for _, m := range b.members {
+		err = errors.Join(err, os.CopyFS(filepath.Join(dir, m.name), os.DirFS(m.storeDir())))
+	}
 	return func(ctx context.Context) error {
 		return b.restartAfter(ctx, func(m member) error {
 			return errors.Join(emptyDir(m.storeDir()), os.CopyFS(m.storeDir(), os.DirFS(filepath.Join(dir, m.name))))

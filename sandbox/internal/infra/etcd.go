@@ -2,6 +2,8 @@ package infra
 
 import (
 	"context"
+	"errors"
+	"os"
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/port"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/probe"
@@ -28,8 +30,8 @@ type Etcd struct {
 	// TLSURL is the endpoint that EtcdOptions.TLSArgs secure.
 	TLSURL string
 
-	url   string
-	ports port.Set
+	url, dataDir string
+	ports        port.Set
 }
 
 // StartEtcd starts an empty etcd for Calico and waits until it is ready. ctx
@@ -49,6 +51,19 @@ func (e *Etcd) URL() string { return e.url }
 // WaitReady waits until etcd serves linearizable reads.
 func (e *Etcd) WaitReady(ctx context.Context) error {
 	return e.Server.WaitUntil(ctx, probe.OK(e.url+"/readyz"))
+}
+
+// Snapshot copies etcd's data into dir. restore starts it again on that, so its revisions go back too.
+func (e *Etcd) Snapshot(dir string) (restore func(context.Context) error, _ error) {
+	e.Server.Freeze()
+	defer e.Server.Thaw()
+	return func(ctx context.Context) error {
+		e.Server.Kill()
+		if err := errors.Join(emptyDir(e.dataDir), os.CopyFS(e.dataDir, os.DirFS(dir)), e.Server.Restart()); err != nil {
+			return err
+		}
+		return e.WaitReady(ctx)
+	}, os.CopyFS(dir, os.DirFS(e.dataDir))
 }
 
 // Stop kills etcd and releases its ports.
@@ -83,7 +98,7 @@ func (e *Etcd) start(ctx context.Context, layout Layout, name string, tlsArgs []
 	if err != nil {
 		return err
 	}
-	e.url = "http://" + client.String()
+	e.url, e.dataDir = "http://"+client.String(), dataDir
 	peerURL := "http://" + peer.String()
 	listen := e.url
 	if tlsArgs != nil {

@@ -22,6 +22,8 @@ const (
 	Noisy       Rule = "not quiet"
 	Leaked      Rule = "secret in clear"
 	Doubled     Rule = "VM doubled"
+	Undrained   Rule = "VM deleted under a Pod"
+	Interrupted Rule = "request failed"
 	Unhealthy   Rule = "unhealthy"
 )
 
@@ -61,17 +63,24 @@ func Compare(target string, got, want Versions) (findings []Finding) {
 	return findings
 }
 
-// VM is one that was ever created, and the UID of its Machine.
-type VM struct{ Name, Machine string }
+// VM is one that was ever created, and the name and the UID of its Machine.
+type VM struct{ Name, Machine, UID string }
 
-// Doubles finds the Machines that got a second VM. The workload asks for no replacement.
-func Doubles(created []VM) (findings []Finding) {
-	first := map[string]string{}
-	for _, vm := range created {
-		if earlier, exists := first[vm.Machine]; exists {
-			findings = append(findings, Found(Doubled, "the Machine %s got %s and then %s", vm.Machine, earlier, vm.Name))
+// Doubles finds the Machines that got more VMs than the workload's replacements explain.
+func Doubles(created []VM, ops []Op) (findings []Finding) {
+	asked, last := map[string]int{}, map[string]string{}
+	for _, op := range ops {
+		if op.Replaces {
+			asked[op.Name]++
 		}
-		first[vm.Machine] = vm.Name
+	}
+	for _, vm := range created {
+		if earlier, exists := last[vm.UID]; exists {
+			if asked[vm.Machine]--; asked[vm.Machine] < 0 {
+				findings = append(findings, Found(Doubled, "the Machine %s got %s and then %s", vm.Machine, earlier, vm.Name))
+			}
+		}
+		last[vm.UID] = vm.Name
 	}
 	return findings
 }

@@ -24,15 +24,42 @@ func TestCompareFindsWhatIsMissingOldOrLeftOver(t *testing.T) {
 }
 
 func TestDoublesFindsASecondVM(t *testing.T) {
-	expect(t, "one each", Doubles([]VM{{"a", "1"}, {"b", "2"}}))
-	expect(t, "two", Doubles([]VM{{"a", "1"}, {"b", "2"}, {"c", "1"}}), Doubled)
+	vms := []VM{{"a", "m", "1"}, {"b", "m", "2"}, {"c", "m", "2"}}
+	expect(t, "one each", Doubles(vms[:2], nil))
+	expect(t, "two", Doubles(vms, []Op{{Name: "m"}, {Name: "n", Replaces: true}}), Doubled)
+	expect(t, "replaced", Doubles(vms, []Op{{Name: "m", Replaces: true}}))
+}
+
+func put(version int, second int64) Write {
+	return Write{Service: "ours", Target: "git", Name: "a", Version: version, At: at(second)}
+}
+
+func remove(second int64) Write {
+	return Write{Service: "ours", Target: "git", Name: "a", Removed: true, At: at(second)}
+}
+
+func op(version int, deletes bool) Op {
+	return Op{Name: "a", Version: version, Delete: deletes, Began: at(10 * int64(version))}
+}
+
+func TestHistoryFollowsARestoreAndAReplacement(t *testing.T) {
+	ops, vmGoes := []Op{op(1, false), op(2, false), op(3, false)}, remove(35)
+	ops[1].Replaces, ops[2].Restores, vmGoes.OfVM = true, 1, true
+	judge := func(checkpoint int64, writes ...Write) []Finding {
+		findings, _ := History(ops, writes, nil, []time.Time{at(checkpoint)})
+		return findings
+	}
+	expect(t, "back with the cluster", judge(0, put(2, 21), put(1, 31)))
+	expect(t, "back before it", judge(0, put(2, 21), put(1, 22)), Stale)
+	expect(t, "forth again", judge(0, put(2, 21), put(1, 31), put(2, 32)), Stale)
+	expect(t, "replaced", judge(0, put(2, 21), vmGoes))
+	expect(t, "replaced again", judge(25, put(2, 21), vmGoes), LiveDeleted)
+	expect(t, "not a VM", judge(0, put(2, 21), remove(35)), LiveDeleted)
 }
 
 func TestHistoryAllowsSkippingButNotGoingBack(t *testing.T) {
-	ops := []Op{{"a", 1, false, at(10)}, {"a", 2, false, at(20)}, {"a", 3, true, at(30)}, {"a", 4, false, at(40)}}
+	ops := []Op{op(1, false), op(2, false), op(3, true), op(4, false)}
 	freezes := []Freeze{{"ours", at(15), at(16)}, {"ours", at(60), at(70)}, {"another", at(0), at(100)}}
-	put := func(version int, second int64) Write { return Write{"ours", "git", "a", version, false, at(second)} }
-	remove := func(second int64) Write { return Write{"ours", "git", "a", Unversioned, true, at(second)} }
 	for name, tc := range map[string]struct {
 		writes []Write
 		want   []Rule

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -15,7 +16,14 @@ type Op struct {
 	Version int
 	Delete  bool
 	Began   time.Time
+	// Restores is the earlier version that a restore of etcd brought back, or zero.
+	Restores int
+	// Replaces says that the change asks for a new VM.
+	Replaces bool
 }
+
+// Shows returns the version that the object has after the change.
+func (op Op) Shows() int { return cmp.Or(op.Restores, op.Version) }
 
 // Write is a change that was seen in a target, no earlier than it happened.
 type Write struct {
@@ -23,6 +31,8 @@ type Write struct {
 	Version               int
 	Removed               bool
 	At                    time.Time
+	// OfVM says that the thing also goes when its VM is replaced.
+	OfVM bool
 }
 
 // Freeze is a time in which a service's stale write is within the guarantees.
@@ -54,8 +64,12 @@ func History(ops []Op, writes []Write, freezes []Freeze, checkpoints []time.Time
 		}
 		floor := settledVersion(made, checkpoints, w.At)
 		reached[at] = max(reached[at], floor)
+		// A replacement waits for its turn, while later changes are made in place.
+		if w.Removed && w.OfVM && slices.ContainsFunc(made, func(op Op) bool { return op.Replaces && op.Version > floor && op.Began.Before(w.At) }) {
+			continue
+		}
 		causes := slices.DeleteFunc(slices.Clone(made), func(op Op) bool {
-			return op.Began.After(w.At) || op.Version < floor || op.Delete != w.Removed || (w.Version != Unversioned && op.Version != w.Version)
+			return op.Began.After(w.At) || op.Version < floor || op.Delete != w.Removed || (w.Version != Unversioned && op.Shows() != w.Version)
 		})
 		// The earliest cause that fits leaves the most room for later writes.
 		if i := slices.IndexFunc(causes, func(op Op) bool { return op.Version >= reached[at] }); i >= 0 {
