@@ -29,7 +29,7 @@ RACE_ENV := $(if $(RACE),CGO_ENABLED=1)
 # The compiler, the linker and the linters trade memory for time.
 build test e2e lint bin/%: export GOGC ?= 400
 
-.PHONY: help build programs demo test e2e race-programs bench bench-programs conformance chaos mutants soak chaos-programs lint generate tidy clean
+.PHONY: help build programs demo test e2e race-programs bench bench-programs conformance simulate chaos mutants soak chaos-programs lint generate tidy clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,8 +45,10 @@ programs: ## Put only the services and the CLI in BIN, by default bin/
 demo: build ## Run everything on a local cluster and show it working
 	@bin/sandbox demo
 
+SIMULATION := ./reconcile/internal/simulation
+
 # make e2e has the suites that run whole programs, but for the quick ones. make test has every other package.
-SUITES := ./sandbox/chaos ./sandbox/e2e/... ./sandbox/bench ./sandbox/cmd/...
+SUITES := ./sandbox/chaos ./sandbox/e2e/... ./sandbox/bench ./sandbox/cmd/... $(SIMULATION)
 QUICK_SUITES := $(addprefix ./sandbox/e2e/,annotator calico cli replay)
 packages = $(shell go list -e -find $(1))
 E2E_PACKAGES = $(filter-out $(call packages,$(QUICK_SUITES)),$(call packages,$(SUITES)))
@@ -121,12 +123,17 @@ bin/released:
 	@rm -rf $@.partial && mkdir -p $@.partial && git archive $(RELEASED) | tar -xC $@.partial
 	@$(MAKE) --no-print-directory -C $@.partial programs VERSION=v0.1.0 && mv $@.partial $@
 
+simulate: ## Check the guarantees on a virtual clock, where a seed replays its run; takes FAULTS and SEED
+	@mkdir -p bin/simulation
+	go test $(SIMULATION) -v -count=1 -timeout 0 -run TestSimulation -seed $(or $(SEED),1) -faults $(or $(FAULTS),10000) -out $(CURDIR)/bin/simulation
+
 CHAOS = go test ./sandbox/chaos -v -count=1 -timeout 0 -seed $(or $(SEED),0) -out $(CURDIR)/bin/chaos
 
 chaos: build chaos-programs bin/released ## Check the guarantees under random faults; takes FAULTS, ROUND and SEED
 	$(CHAOS) -run TestCampaign -faults $(or $(FAULTS),500) -round $(or $(ROUND),25)
 
 mutants: build chaos-programs ## Break each guarantee, and see the checker catch it; takes ONLY
+	$(if $(ONLY),,go test $(SIMULATION) -v -count=1 -timeout 0 -run TestMutantIsCaught -mutants)
 	$(CHAOS) -run 'TestMutantIsCaught/$(ONLY)' -mutants
 
 soak: build chaos-programs ## Check that memory, goroutines and streams stay flat; takes FOR and SEED
