@@ -20,12 +20,12 @@ rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   # Live reads: before a VIP is deleted, and of what the watcher does not follow.
   - {apiGroups: [""], resources: [services], verbs: [get, list]}
-  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list]}
-  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list]}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
-  - {apiGroups: [crd.projectcalico.org], resources: [blockaffinities], verbs: [list]}
-  - {apiGroups: [cilium.io], resources: [ciliumnodes], verbs: [list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list]}
+  - {apiGroups: [crd.projectcalico.org], resources: [blockaffinities], verbs: [get, list]}
+  - {apiGroups: [cilium.io], resources: [ciliumnodes], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses, gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, referencegrants], verbs: [get, list]}
   - {apiGroups: [ako.vmware.com], resources: [hostrules, httprules], verbs: [get, list]}

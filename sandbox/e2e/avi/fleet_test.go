@@ -1,12 +1,14 @@
 package avi_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/pki"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/avisim"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
@@ -155,4 +157,27 @@ func TestChangedEndpointGoesAheadOfABacklog(t *testing.T) {
 	close(arrived)
 	s.awaitRoute(tcp(vip, 80), two)
 	Must(t, Equal(fmt.Sprint("only those under way came first in ", s.writes()), slices.Index(s.writes(), "PUT pool 200") <= 4, true))
+}
+
+func TestLastKnownVersionOfAHeldDeleteIsNotWritten(t *testing.T) {
+	s := newSite(t)
+	broker := StartBroker(t, 1, "")
+	watcher := On(t, s.Cluster, broker).Start("watcher")
+	for i := range 5 {
+		s.node(fmt.Sprint("n", i), fmt.Sprint("192.0.2.", i+1), "", fmt.Sprintf("podCIDRs: [10.%d.0.0/24]", i+1))
+	}
+	broker.Await(event.Key{Resource: "nodes", Name: "n4"}, event.Upsert)
+	watcher.Terminate()
+	for i := range 4 {
+		s.Delete("nodes.v1.", "", fmt.Sprint("n", i))
+	}
+	Must(t, watcher.Restart())
+	watcher.AwaitLog("Holding deletes")
+	s.join(broker)
+	var vrf []byte
+	Eventually(t, func() error {
+		vrf, _ = s.avi.Get("vrfcontext", "global")
+		return Equal("the live Node has its route", bytes.Contains(vrf, []byte("10.5.0.0")), true)
+	})
+	Must(t, Equal("routes", bytes.Count(vrf, []byte("next_hop")), 1))
 }

@@ -355,14 +355,23 @@ func TestExplainSaysWhatBecameOfRoutesAndRules(t *testing.T) {
 	s.namespace("other")
 	s.backend("shop", "10.1.0.9")
 	s.ingress("shop", rules(rule("shop.test", "Prefix / shop")))
+	s.backend("blog", "10.1.0.8")
+	s.ingress("blog", rules(rule("blog.test", "Prefix / blog")))
 	s.httpRule("other/stray", "fqdn: shop.test")
-	s.httpRule("unfit", "fqdn: shop.test, paths: [{target: /, healthMonitors: [missing]}]")
+	s.httpRule("unfit", "fqdn: blog.test, paths: [{target: /, healthMonitors: [missing]}]")
 	broker := StartBroker(t, 1, "")
 	s.Launch(t, "watcher", broker.Env("watcher"))
 	s.join(broker)
 	s.httpRoute("good", "a.example.com", forward("/", "web", ""))
 	s.httpRoute("broken", "b.example.com", forward("/", "missing", ""))
 	s.Apply(fmt.Sprintf("{%s, spec: {parentRefs: [{name: other}]}}", header(gatewayAPI, "HTTPRoute", "foreign", "")))
+	// An object's keys are those that its last change woke.
+	s.front("shop", "shop.test")
+	Eventually(t, func() error { return Equal("the route has a pool", len(s.avi.Names("pool")) >= 3, true) })
+	for _, name := range []string{"web", "shop"} {
+		_, err := s.Client.CoreV1().Services("default").Patch(t.Context(), name, types.MergePatchType, []byte(`{"metadata": {"labels": {"changed": "yes"}}}`), metav1.PatchOptions{})
+		Must(t, err)
+	}
 	for object, texts := range map[string][]string{
 		"gateway/edge":                     {"Avi serves it at"},
 		"httproute/good":                   {"avi-sync: synced", "it is attached to edge"},

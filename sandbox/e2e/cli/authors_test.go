@@ -32,7 +32,7 @@ func (f fixture) admin(user string) func(script string) {
 	home := f.t.TempDir()
 	return func(script string) {
 		f.t.Helper()
-		if output, err := shell(f.t, script, "KUBECONFIG="+kubeconfig, "HOME="+home); err != nil {
+		if output, err := Script(f.t, script, "KUBECONFIG="+kubeconfig, "HOME="+home); err != nil {
 			f.t.Fatalf("%s: %v: %s", script, err, output)
 		}
 	}
@@ -60,7 +60,7 @@ func (f fixture) awaitChanges(name string, want ...string) {
 func (f fixture) awaitLog(remote, object string, texts ...string) {
 	f.t.Helper()
 	Eventually(f.t, func() error {
-		output, err := shell(f.t, "archiver log "+object+" -n default --git-url "+remote, "HOME="+f.t.TempDir())
+		output, err := Script(f.t, "archiver log "+object+" -n default --git-url "+remote, "HOME="+f.t.TempDir())
 		if missing := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(output, text) }); missing >= 0 {
 			return fmt.Errorf("want %q in %s: %w", texts[missing], output, err)
 		}

@@ -67,7 +67,7 @@ func (c *cluster) servicesSharing(ctx context.Context, key reconcile.Key) ([]*co
 		all, err := c.services.listLeftOut(ctx, key.Namespace, "")
 		return c.sharing(key, all), err
 	}
-	found, err := values(c.servicesByTerm.Find(key.String()))
+	found, err := c.services.filedUnder(ctx, c.servicesByTerm, key.String())
 	return c.sharing(key, found), err
 }
 
@@ -94,7 +94,7 @@ func (c *cluster) backendOf(ctx context.Context, service *corev1.Service) (backe
 		}
 	}
 	if c.slices.Complete(service.Namespace) {
-		backend.Slices, err = values(c.slicesByService.Find(service.Namespace + "/" + service.Name))
+		backend.Slices, err = c.slices.filedUnder(ctx, c.slicesByService, service.Namespace+"/"+service.Name)
 	} else {
 		backend.Slices, err = c.slices.listLeftOut(ctx, service.Namespace, discoveryv1.LabelServiceName+"="+service.Name)
 	}

@@ -32,12 +32,10 @@ func (f *filed[T]) known(term string) []*T {
 }
 
 // find returns all that have the term, if the watcher follows the namespace or leaves it out on purpose.
-func (f *filed[T]) find(ctx context.Context, namespace, term string) ([]*T, error) {
+func (f *filed[T]) find(ctx context.Context, namespace, term string) (all []*T, err error) {
 	if f.Complete(namespace) {
-		return values(f.index.Find(term))
-	}
-	all, err := f.listLeftOut(ctx, metav1.NamespaceAll, "")
-	if apierrors.IsNotFound(err) {
+		all, err = f.filedUnder(ctx, f.index, term)
+	} else if all, err = f.listLeftOut(ctx, metav1.NamespaceAll, ""); apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	return slices.DeleteFunc(all, func(object *T) bool { return !slices.Contains(f.terms(object), term) }), err

@@ -59,7 +59,7 @@ func (s *source[T]) get(ctx context.Context, namespace, name string) (live *T, e
 // all lists a cluster-scoped resource. The objects must not be changed.
 func (s *source[T]) all(ctx context.Context) (_ []*T, err error) {
 	if s.Complete("") {
-		return values(s.List())
+		return s.current(ctx, s.List)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,6 +72,27 @@ func (s *source[T]) all(ctx context.Context) (_ []*T, err error) {
 		s.listedAt = began
 	}
 	return s.listed, nil
+}
+
+// filedUnder returns the objects that have a term, in a namespace of which the view is complete.
+func (s *source[T]) filedUnder(ctx context.Context, index *reconcile.Index[T], term string) ([]*T, error) {
+	return s.current(ctx, func() ([]reconcile.Object[T], error) { return index.Find(term) })
+}
+
+// current asks again for the objects that are unknown, since their last known version may be from a broker's old store.
+func (s *source[T]) current(ctx context.Context, find func() ([]reconcile.Object[T], error)) (all []*T, _ error) {
+	found, err := find()
+	for _, object := range found {
+		if object.State == reconcile.Unknown {
+			if object.Value, err = s.get(ctx, object.Key.Namespace, object.Key.Name); err != nil {
+				return nil, err
+			}
+		}
+		if object.Value != nil {
+			all = append(all, object.Value)
+		}
+	}
+	return all, err
 }
 
 // listLeftOut stands in for a view that is not complete.
