@@ -109,7 +109,17 @@ func TestWorkWaitsUntilTheViewsAreComplete(t *testing.T) {
 	r, c := newRig(t, 1), &counter{target: newTarget(t)}
 	r.watcher.Announce(event.ResourceStatus{Problem: event.ProblemListing}, links)
 	r.link(event.Upsert, "a", "h")
-	p := r.start(c.setup)
+	var listed atomic.Bool
+	p := r.start(func(runtime *reconcile.Runtime) reconcile.Func {
+		count := c.setup(runtime)
+		return func(ctx context.Context, key reconcile.Key) error {
+			err := count(ctx, key)
+			if seen := c.snapshot()["h"]; seen != 2 && !listed.Load() {
+				t.Errorf("a call saw %d of 2 objects", seen)
+			}
+			return err
+		}
+	})
 	p.awaitProblem("links.example.com is not synced")
 	if object, _ := c.view.Load().Get("ns", "b"); object.State != reconcile.Unknown {
 		t.Errorf("an object that is not listed yet is %v", object.State)
@@ -117,9 +127,8 @@ func TestWorkWaitsUntilTheViewsAreComplete(t *testing.T) {
 	r.link(event.Upsert, "b", "h")
 	r.watcher.Announce(event.ResourceStatus{Synced: true, Scope: event.Scope{Namespaces: []string{"ns"}}}, links)
 	p.settle()
-	if c.expect(map[string]int{"h": 2}); c.callsOf("h") != 1 {
-		t.Errorf("%d calls, so one saw an incomplete view", c.callsOf("h"))
-	}
+	c.expect(map[string]int{"h": 2})
+	listed.Store(true)
 
 	r.link(event.OutOfScope, "a", "h")
 	p.settle()
