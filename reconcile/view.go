@@ -23,7 +23,7 @@ type View[T any] struct {
 
 // NewView declares a view. When an object changes, the keys that wakes returns
 // for its old and its new version are reconciled. It may be nil. It may read
-// other views, and must neither block nor keep the object.
+// other views, and must neither block nor keep the object. `switchyard explain` calls it too.
 func NewView[T any](runtime *Runtime, resource event.Resource, wakes func(*T) []Key) *View[T] {
 	v := &View[T]{replica: runtime.replica(), view: &spec.View{Resource: resource}}
 	runtime.service().Views = append(runtime.service().Views, v.view)

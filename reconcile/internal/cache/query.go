@@ -113,17 +113,27 @@ func (v *Views) KeysIn(partition int) []event.Key {
 func (v *Views) Explain(question protocol.Question) (answer protocol.Answer) {
 	// The position moves after the keys are woken, so it is read before them.
 	behind := !v.Reached(question.Sequence) || !v.proven.Load()
-	v.mu.RLock()
-	defer v.mu.RUnlock()
 	for declared, view := range v.views {
 		if declared.Resource != question.Key.Resource {
 			continue
 		}
 		answer.Behind = behind
 		answer.WakesAll = answer.WakesAll || declared.WakesAll
-		if entry := view.entries[question.Key]; entry != nil {
-			answer.Keys = append(answer.Keys, entry.Keys...)
-		}
+		answer.Keys = append(answer.Keys, v.dependents(declared, view, question.Key)...)
 	}
 	return answer
+}
+
+// dependents asks the service anew, as keys may have come to depend on the object since it last changed.
+func (v *Views) dependents(declared *spec.View, view *view, object event.Key) []event.Key {
+	v.mu.RLock()
+	stored := view.entries[object]
+	v.mu.RUnlock()
+	if stored == nil {
+		return nil
+	}
+	if now := *stored; v.describe(declared, &now) == nil {
+		return now.Keys
+	}
+	return stored.Keys
 }

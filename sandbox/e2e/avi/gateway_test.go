@@ -365,13 +365,6 @@ func TestExplainSaysWhatBecameOfRoutesAndRules(t *testing.T) {
 	s.httpRoute("good", "a.example.com", forward("/", "web", ""))
 	s.httpRoute("broken", "b.example.com", forward("/", "missing", ""))
 	s.Apply(fmt.Sprintf("{%s, spec: {parentRefs: [{name: other}]}}", header(gatewayAPI, "HTTPRoute", "foreign", "")))
-	// An object's keys are those that its last change woke.
-	s.front("shop", "shop.test")
-	Eventually(t, func() error { return Equal("the route has a pool", len(s.avi.Names("pool")) >= 3, true) })
-	for _, name := range []string{"web", "shop"} {
-		_, err := s.Client.CoreV1().Services("default").Patch(t.Context(), name, types.MergePatchType, []byte(`{"metadata": {"labels": {"changed": "yes"}}}`), metav1.PatchOptions{})
-		Must(t, err)
-	}
 	for object, texts := range map[string][]string{
 		"gateway/edge":                     {"Avi serves it at"},
 		"httproute/good":                   {"avi-sync: synced", "it is attached to edge"},
@@ -379,6 +372,7 @@ func TestExplainSaysWhatBecameOfRoutesAndRules(t *testing.T) {
 		"httproute/foreign":                {"avi-sync: ignored", "none of its parents"},
 		"service/web":                      {"avi-sync: synced"},
 		"service/shop":                     {"avi-sync: synced"},
+		"endpointslice/web":              {"avi-sync: synced", "default/edge"},
 		"httprule/unfit":                   {"avi-sync: partly served", "it is rejected"},
 		"httprule/stray --namespace=other": {"avi-sync: ignored", "no Ingress"},
 	} {
