@@ -20,7 +20,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/switchyard-k8s/switchyard/services/avi-sync/internal/avi"
 )
@@ -69,8 +68,8 @@ type Config struct {
 type Wanted struct {
 	Objects  []avi.Object
 	Warnings []Notice
-	// Backends are the Services that the pools lead to.
-	Backends []types.NamespacedName
+	// Targets are what the pools lead to.
+	Targets []Target
 	// Invalid, if it is set, says why only the pools among the objects are right.
 	Invalid error
 }

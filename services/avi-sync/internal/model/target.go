@@ -55,7 +55,7 @@ func (b *builder) addPool(name string, owner corev1.ObjectReference, protocol co
 	if problem != nil {
 		b.warnf(owner, ReasonBackend, "Service %s: %v", target.Service.Name, problem)
 	}
-	b.Backends = append(b.Backends, target.Service)
+	b.Targets = append(b.Targets, target)
 	pool := b.pool(name, protocol, servers, backend.Service)
 	pool.WhenDown, pool.HTTP2, pool.TimeoutMillis = whenDown, settings.HTTP2, settings.Timeout.Milliseconds()
 	pool.Algorithm, pool.Hash, pool.HashHeader = settings.Algorithm, settings.Hash, settings.HashHeader

@@ -51,7 +51,7 @@ func (s *syncer) tell(ctx context.Context, j *job, subjects ...corev1.ObjectRefe
 		}
 	}
 	// Their own keys ignore them, unless they are load balancers too.
-	for _, backend := range j.Backends {
+	for _, backend := range model.ServicesOf(j.Targets) {
 		for _, line := range lines[:min(len(lines), 1)] {
 			reconcile.Synced(about(ctx, corev1.ObjectReference{Kind: "Service", Namespace: backend.Namespace, Name: backend.Name}), line)
 		}
