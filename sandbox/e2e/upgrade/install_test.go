@@ -121,8 +121,8 @@ func (in *install) roll(r release, program string, args ...string) {
 // try runs a script as the operator, with a release's programs.
 func (in *install) try(r release, script string) (string, error) {
 	tools, _ := infra.FindBinDir() // The servers came from there.
-	command := exec.CommandContext(in.t.Context(), "sh", "-ec", script)
-	command.Dir, command.Env = in.dir, append(in.envOf("operator"), "HOME="+in.dir, "ROOT="+r.root, "ARCHIVE="+in.archive, "PATH="+r.bin+":"+tools+":/usr/bin:/bin")
+	command := Shell(in.t.Context(), in.t, script, append(in.envOf("operator"), "HOME="+in.dir, "ROOT="+r.root, "ARCHIVE="+in.archive, "PATH="+r.bin+":"+tools+":/usr/bin:/bin")...)
+	command.Dir = in.dir
 	output, err := command.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%s: %w: %s", script, err, output)

@@ -4,7 +4,6 @@ package transcript
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -44,7 +43,7 @@ func Follow(t *testing.T, page, heading string, env []string) {
 	for _, name := range []string{"deploy", "examples"} {
 		testbed.Must(t, os.Symlink(filepath.Join(root, name), filepath.Join(dir, name)))
 	}
-	env = append([]string{"SWITCHYARD_HTTP_ADDR=127.0.0.1:0", "HOME=" + t.TempDir(), "PATH=" + filepath.Join(root, "bin") + ":/usr/bin:/bin"}, env...)
+	env = append([]string{"SWITCHYARD_HTTP_ADDR=127.0.0.1:0", "HOME=" + t.TempDir()}, env...)
 	for _, s := range readSteps(t, filepath.Join(root, page), heading) {
 		if command, goesOn := strings.CutSuffix(s.command, " &"); goesOn {
 			start(t, dir, command, env)
@@ -52,14 +51,14 @@ func Follow(t *testing.T, page, heading string, env []string) {
 		}
 		var first string
 		testbed.Eventually(t, func() error {
-			shell := exec.CommandContext(t.Context(), "sh", "-c", s.command)
-			shell.Dir, shell.Env = dir, env
+			shell := testbed.Shell(t.Context(), t, s.command, env...)
+			shell.Dir = dir
 			output, err := shell.CombinedOutput()
 			if first == "" {
 				first = string(output)
 			}
 			if err != nil || !Matches(s.output, string(output)) {
-				return fmt.Errorf("%s: %s ends with %w, and prints\n%s\nand at first printed\n%s", page, s.command, err, output, first)
+				return fmt.Errorf("%s: %s ends with %s, and prints\n%s\nand at first printed\n%s", page, s.command, shell.ProcessState, output, first)
 			}
 			return nil
 		})
@@ -87,7 +86,8 @@ func readSteps(t *testing.T, path, heading string) (steps []step) {
 
 func start(t *testing.T, dir, command string, env []string) {
 	t.Helper()
-	process, err := proc.Start(proc.Spec{Name: command, Path: "/bin/sh", Args: []string{"-c", `cd "$0" && exec ` + command, dir}, Env: env, LogFile: filepath.Join(t.TempDir(), "log")})
+	shell := testbed.Shell(t.Context(), t, `cd "$0" && exec `+command, env...)
+	process, err := proc.Start(proc.Spec{Name: command, Path: shell.Path, Args: append(shell.Args[1:], dir), Env: shell.Environ(), LogFile: filepath.Join(t.TempDir(), "log")})
 	testbed.Must(t, err)
 	t.Cleanup(func() {
 		if !process.Running() {
