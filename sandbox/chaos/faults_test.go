@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/switchyard-k8s/switchyard/event"
+	"github.com/switchyard-k8s/switchyard/internal/testing/damage"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/relay"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
@@ -56,9 +58,9 @@ var kinds = []kind{
 	{"stall a broker's routes", 1, cutRoutes(relay.Stall)},
 	{wipe, 1, (*rig).wipeBrokers},
 	{"fill the brokers' disks", 1, (*rig).fillBrokers},
-	{purge, 1, damageStream(purgeSubject)},
-	{remove, 1, damageStream(removeMessage)},
-	{malform, 1, damageStream(publishNull)},
+	{purge, 1, damageStream(damage.Purge)},
+	{remove, 1, damageStream(damage.Remove)},
+	{malform, 1, damageStream(damage.Null(event.Delete))},
 	{oldStores, 1, (*rig).restoreOldStores},
 	{lostWrites, 1, (*rig).loseWrites},
 	{oldEtcd, 1, (*rig).restoreEtcd},

@@ -1,16 +1,12 @@
 package chaos_test
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
+	"github.com/switchyard-k8s/switchyard/internal/testing/overlay"
 	"github.com/switchyard-k8s/switchyard/sandbox/chaos/internal/check"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/checkout"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
@@ -71,40 +67,25 @@ var allMutants = []mutant{
 		"func Steps(want []avi.Object, have []*avi.Stored) []Step {", "func Steps(want []avi.Object, have []*avi.Stored) []Step { if len(want) == 0 { return nil }", "kill a replica", check.Leftover},
 }
 
-func (m mutant) source(t *testing.T) (root, mutated string) {
+func (m mutant) apply(t *testing.T) (root string, _ *overlay.Overlay) {
 	root, err := checkout.Root()
 	Must(t, err)
-	text, err := os.ReadFile(filepath.Join(root, m.file))
-	Must(t, err)
-	if count := strings.Count(string(text), m.old); count != 1 {
-		t.Fatalf("%s has %q %d times, want once: mend the mutant %s", m.file, m.old, count, m.guarantee)
-	}
-	return root, strings.Replace(string(text), m.old, m.broken, 1)
+	return root, overlay.New(t).Apply(root, overlay.Edit{File: m.file, Old: m.old, New: m.broken})
 }
 
-// build returns a directory with the broken program. The checkout is not touched.
+// build returns a directory with the broken program.
 func (m mutant) build(t *testing.T) string {
-	root, mutated := m.source(t)
-	dir := t.TempDir()
-	overlay, err := json.Marshal(map[string]map[string]string{
-		"Replace": {filepath.Join(root, m.file): gittest.WriteFile(t, filepath.Join(dir, "mutated.go"), mutated)},
-	})
-	Must(t, err)
-	program := "./services/" + m.service
+	root, edits := m.apply(t)
+	program := "services/" + m.service
 	if m.service == witness {
-		program = "./sandbox/chaos/" + programOf(witness)
+		program = "sandbox/chaos/" + programOf(witness)
 	}
-	build := exec.Command("go", "build", "-ldflags", "-s -w", "-overlay", gittest.WriteFile(t, filepath.Join(dir, "overlay.json"), string(overlay)), "-o", dir, program)
-	build.Dir = root
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build the mutant: %v\n%s", err, out)
-	}
-	return dir
+	return filepath.Dir(edits.Build(filepath.Join(root, program)))
 }
 
 func TestEveryMutantStillApplies(t *testing.T) {
 	for _, m := range allMutants {
-		m.source(t)
+		m.apply(t)
 		kindNamed(m.fault)
 	}
 }

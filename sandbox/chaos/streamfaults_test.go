@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/internal/app/health"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/gate"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
+	"github.com/switchyard-k8s/switchyard/internal/testing/damage"
 )
 
 const (
@@ -25,12 +25,9 @@ const (
 	lostWrites = "lose writes at the brokers' kill"
 )
 
-// damage harms one message of the stream.
-type damage func(context.Context, *rig, jetstream.Stream, *jetstream.RawStreamMsg) error
-
 // damageStream harms the last message of each of the workload's objects. Three times in four it
 // restarts a service so that it has to load the result, and in two of those no watcher runs meanwhile.
-func damageStream(harm damage) func(*rig, fault) error {
+func damageStream(harm damage.Kind) func(*rig, fault) error {
 	return func(r *rig, f fault) error {
 		down := r.standing(f.service)
 		if f.service == watcher {
@@ -50,11 +47,9 @@ func damageStream(harm damage) func(*rig, fault) error {
 		}
 		harmed := false
 		err = errors.Join(err, r.await(func(ctx context.Context) error {
-			return r.harmEach(ctx, func(ctx context.Context, r *rig, events jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-				err := harm(ctx, r, events, msg)
-				harmed = harmed || err == nil
-				return err
-			})
+			some, err := r.harmEach(ctx, harm)
+			harmed = harmed || some
+			return err
 		}))
 		return effect(harmed, errors.Join(err, r.startAhead(f, down[:reloading], down[reloading:])))
 	}
@@ -82,47 +77,31 @@ func (r *rig) startAhead(f fault, services, watchers []*replica) error {
 	return err
 }
 
-func (r *rig) harmEach(ctx context.Context, harm damage) error {
+func (r *rig) harmEach(ctx context.Context, harm damage.Kind) (harmed bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	events, err := r.js.Stream(ctx, event.Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) { // A wipe came first, and we may have stopped the watchers.
-		return nil
+		return false, nil
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
 	info, err := events.Info(ctx, jetstream.WithSubjectFilter("k8s.*.*.*."+namespace+".*"))
 	if err != nil {
-		return err
+		return false, err
 	}
 	for subject := range info.State.Subjects {
 		last, err := events.GetLastMsgForSubject(ctx, subject)
 		if err == nil {
-			err = harm(ctx, r, events, last)
+			err = harm(ctx, r.js, events, last)
 		}
-		if err != nil {
-			return err
+		if err != nil && !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) { // History may have turned over.
+			return harmed, err
 		}
+		harmed = harmed || err == nil
 	}
-	return nil
-}
-
-func purgeSubject(ctx context.Context, _ *rig, events jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-	return events.Purge(ctx, jetstream.WithPurgeSubject(msg.Subject))
-}
-
-func removeMessage(ctx context.Context, _ *rig, events jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-	if err := events.DeleteMsg(ctx, msg.Sequence); !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) { // History may have turned over.
-		return err
-	}
-	return nil
-}
-
-func publishNull(ctx context.Context, r *rig, _ jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-	header := nats.Header{event.HeaderFormat: {event.Format}, event.HeaderChange: {string(event.Delete)}, event.HeaderObserved: msg.Header[event.HeaderObserved]}
-	_, err := r.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Subject, Header: header, Data: []byte("null")})
-	return err
+	return harmed, nil
 }
 
 // restoreOldStores puts the brokers back by some seconds, and has a service load that: while no

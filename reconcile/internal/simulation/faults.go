@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/lease"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
+	"github.com/switchyard-k8s/switchyard/internal/testing/damage"
 )
 
 // longestFault is well past the 2.4 s after which peers take over. Short ones find other races.
@@ -45,9 +47,9 @@ var kinds = []kind{
 	{"lose the writes of a handover", (*world).loseHandover, true},
 	{"bring back an old store", rollBack(15 * time.Second), true},
 	{"wipe the broker", (*world).wipeBroker, true},
-	{"purge subjects", damageStream(purgeSubject), true},
-	{"remove last messages", damageStream(removeMessage), true},
-	{"publish malformed bodies", damageStream(publishNull), true},
+	{"purge subjects", damageStream(damage.Purge), true},
+	{"remove last messages", damageStream(damage.Remove), true},
+	{"publish malformed bodies", damageStream(damage.Null(event.Delete)), true},
 
 	{"restart the API server", apiTrouble(trouble{down: true}), false},
 	{"silence the API server", apiTrouble(trouble{silent: true}), false},

@@ -5,11 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
+	"github.com/switchyard-k8s/switchyard/internal/testing/damage"
 )
 
 func (w *world) killBroker(f fault) bool {
@@ -61,10 +59,8 @@ func (w *world) loseWrites(of, outage time.Duration) (lost bool) {
 	return lost
 }
 
-type damage func(context.Context, jetstream.JetStream, jetstream.Stream, *jetstream.RawStreamMsg) error
-
 // damageStream harms the last messages of some subjects, and has a replica load the result.
-func damageStream(harm damage) func(*world, fault) bool {
+func damageStream(harm damage.Kind) func(*world, fault) bool {
 	return onReplica(func(r *replica, _ fault) (harmed bool) {
 		defer restartReplica(r, fault{})
 		ctx, js := context.Background(), r.operator.js
@@ -78,18 +74,4 @@ func damageStream(harm damage) func(*world, fault) bool {
 		}
 		return harmed
 	})
-}
-
-func purgeSubject(ctx context.Context, _ jetstream.JetStream, events jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-	return events.Purge(ctx, jetstream.WithPurgeSubject(msg.Subject))
-}
-
-func removeMessage(ctx context.Context, _ jetstream.JetStream, events jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-	return events.DeleteMsg(ctx, msg.Sequence)
-}
-
-func publishNull(ctx context.Context, js jetstream.JetStream, _ jetstream.Stream, msg *jetstream.RawStreamMsg) error {
-	header := nats.Header{event.HeaderFormat: {event.Format}, event.HeaderChange: {string(event.Delete)}, event.HeaderObserved: msg.Header[event.HeaderObserved]}
-	_, err := js.PublishMsg(ctx, &nats.Msg{Subject: msg.Subject, Header: header, Data: []byte("null")})
-	return err
 }

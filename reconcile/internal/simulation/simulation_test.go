@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/switchyard-k8s/switchyard/internal/testing/overlay"
 )
 
 var (
@@ -133,19 +135,19 @@ func (t tally) String() string {
 }
 
 // allMutants break one guarantee each. Their keys are what the judge must then say.
-var allMutants = map[string]edit{
-	"key ran in two places":  {"internal/lease/renew.go", "sent.Add(m.Duration)", "sent.Add(time.Hour)"},
-	"missed delete":          {"internal/watcher/follower.go", "changes[subject] = event.Delete", "continue"},
-	"stale write":            {"reconcile/internal/cache/proof.go", "if then[resource] == stated.Checksums.Of(resource, p.partition) {", "if true {"},
-	"live thing deleted":     {"reconcile/internal/cache/object.go", "object.State, object.TooLarge = Unknown,", "object.State, object.TooLarge = Absent,"},
-	"failing key not listed": {"reconcile/internal/worker/attempt.go", "a.fail(err, result.Permanent, log)", "a.succeed()"},
-	"not quiet":              {"internal/watcher/index.go", "if msg.Header.Get(event.HeaderFormat) == event.Format {", "if false {"},
+var allMutants = map[string]overlay.Edit{
+	"key ran in two places":  {File: "internal/lease/renew.go", Old: "sent.Add(m.Duration)", New: "sent.Add(time.Hour)"},
+	"missed delete":          {File: "internal/watcher/follower.go", Old: "changes[subject] = event.Delete", New: "continue"},
+	"stale write":            {File: "reconcile/internal/cache/proof.go", Old: "if then[resource] == stated.Checksums.Of(resource, p.partition) {", New: "if true {"},
+	"live thing deleted":     {File: "reconcile/internal/cache/object.go", Old: "object.State, object.TooLarge = Unknown,", New: "object.State, object.TooLarge = Absent,"},
+	"failing key not listed": {File: "reconcile/internal/worker/attempt.go", Old: "a.fail(err, result.Permanent, log)", New: "a.succeed()"},
+	"not quiet":              {File: "internal/watcher/index.go", Old: "if msg.Header.Get(event.HeaderFormat) == event.Format {", New: "if false {"},
 }
 
 func TestMutantIsCaught(t *testing.T) {
 	for rule, mutation := range allMutants {
 		t.Run(rule, func(t *testing.T) {
-			if mutation.applyTo(t, filepath.Join(moduleRoot(t), mutation.file)); !*mutants {
+			if overlay.New(t).Apply(moduleRoot(t), mutation); !*mutants {
 				t.Skip("run make mutants")
 			}
 			program := build(t, mutation)

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +18,7 @@ import (
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/brokerauth/access"
 	"github.com/switchyard-k8s/switchyard/internal/stream"
+	"github.com/switchyard-k8s/switchyard/internal/testing/damage"
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/shipped"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
@@ -64,42 +64,27 @@ func TestDamagedStreamDeletesNothingAndIsMended(t *testing.T) {
 	f.churn()
 	events, err := f.Broker.JetStream().Stream(t.Context(), event.Stream)
 	Must(t, err)
-	publishNull := func(change event.Change) func(*jetstream.RawStreamMsg) error {
-		return func(last *jetstream.RawStreamMsg) error {
-			header := nats.Header{}
-			for name, values := range last.Header {
-				if strings.HasPrefix(name, "Switchyard-") {
-					header[name] = values
-				}
-			}
-			header.Set(event.HeaderChange, string(change))
-			_, err := f.Broker.JetStream().PublishMsg(t.Context(), &nats.Msg{Subject: last.Subject, Header: header, Data: []byte("null")})
-			return err
-		}
-	}
-	for _, damage := range []struct {
+	for _, test := range []struct {
 		name string
-		harm func(*jetstream.RawStreamMsg) error
+		harm damage.Kind
 	}{
-		{"removed", func(last *jetstream.RawStreamMsg) error { return events.DeleteMsg(t.Context(), last.Sequence) }},
-		{"purged", func(last *jetstream.RawStreamMsg) error {
-			return events.Purge(t.Context(), jetstream.WithPurgeSubject(last.Subject))
-		}},
-		{"upsert of null", publishNull(event.Upsert)},
-		{"delete of null", publishNull(event.Delete)},
+		{"removed", damage.Remove},
+		{"purged", damage.Purge},
+		{"upsert of null", damage.Null(event.Upsert)},
+		{"delete of null", damage.Null(event.Delete)},
 	} {
 		archiver.Terminate()
 		before, mended := gittest.Run(t, f.remote, "rev-parse", "HEAD"), f.watcher.Value("switchyard_watcher_mended_total")
 		for i := range 3 {
 			last, err := events.GetLastMsgForSubject(t.Context(), configMapKey(fmt.Sprint("live-", i)).Subject(16))
 			Must(t, err)
-			Must(t, damage.harm(last))
+			Must(t, test.harm(t.Context(), f.Broker.JetStream(), events, last))
 		}
 		Must(t, archiver.Restart())
 		f.watcher.AwaitValue(mended+3, "switchyard_watcher_mended_total")
 		f.awaitSweep(archiver.AwaitReady())
-		f.putMany("probe-", 1, strings.ReplaceAll(damage.name, " ", "-"))
-		Must(t, Equal("changes of what was "+damage.name, f.touchedSince(before, "live-"), ""))
+		f.putMany("probe-", 1, strings.ReplaceAll(test.name, " ", "-"))
+		Must(t, Equal("changes of what was "+test.name, f.touchedSince(before, "live-"), ""))
 	}
 
 	// A real orphan still goes.
