@@ -51,6 +51,15 @@ func TestBadFilesAreNamedAndTheRestIsRestored(t *testing.T) {
 	}
 }
 
+func TestLogDoesNotTakeABadEditForADelete(t *testing.T) {
+	t.Parallel()
+	remote, whole := gittest.NewRemote(t), generated("ConfigMap", "default", "a")
+	for _, content := range []string{whole, strings.ReplaceAll(whole, "  ", "\t")} {
+		gittest.Commit(t, remote, map[string]string{configMapPath("a"): content})
+	}
+	run(t, command(t, &Cluster{Cluster: &infra.Cluster{}}, "log", "--git-url", remote), 0, "unreadable configmap default/a")
+}
+
 func TestClaimOnTheDiskOfAMissingNodeFails(t *testing.T) {
 	t.Parallel()
 	cluster, dir := StartCluster(t, infra.ClusterOptions{}), t.TempDir()

@@ -372,7 +372,7 @@ func TestExplainSaysWhatBecameOfRoutesAndRules(t *testing.T) {
 		"httproute/foreign":                {"avi-sync: ignored", "none of its parents"},
 		"service/web":                      {"avi-sync: synced"},
 		"service/shop":                     {"avi-sync: synced"},
-		"endpointslice/web":              {"avi-sync: synced", "default/edge"},
+		"endpointslice/web":                {"avi-sync: synced", "default/edge"},
 		"httprule/unfit":                   {"avi-sync: partly served", "it is rejected"},
 		"httprule/stray --namespace=other": {"avi-sync: ignored", "no Ingress"},
 	} {

@@ -17,7 +17,7 @@ const mayHaveChanged = "(hidden, may have changed)"
 type change struct {
 	Commit string    `json:"commit,omitempty"`
 	Time   time.Time `json:"time,omitzero"`
-	// Verb is added, updated or deleted.
+	// Verb is added, updated, deleted, or unreadable for a file that is still there.
 	Verb       string `json:"change"`
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`

@@ -52,6 +52,9 @@ func (c *command) show(reader history.Reader, file history.File) error {
 	if found.Commit, found.Time, found.Authors = file.Commit, file.Time, file.Authors; !differs {
 		return nil
 	}
+	if after.Object == nil && file.After != "" {
+		found.Verb = "unreadable"
+	}
 	return c.printer.print(found)
 }
 
