@@ -153,6 +153,30 @@ func TestLapseWithoutEvictionKeepsThePartitions(t *testing.T) {
 	}
 }
 
+func TestOwnerWhoseEvictionTheBrokerLostStartsOver(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, 1)
+	a := g.join(lease.DefaultDuration, false)
+	g.awaitEvenShares(a)
+	a.link.Stall()
+	rollBack := g.broker.Backup()
+	b := g.join(lease.DefaultDuration, false)
+	g.awaitEvenShares(b)
+	b.leave()
+	<-b.ended
+	rollBack()
+	a.link.Resume()
+	streamtest.Eventually(t, func() error {
+		if len(a.ended) == 0 {
+			return errors.New("it carries on with what it knew before the other owner")
+		}
+		return nil
+	})
+	if err := <-a.ended; !errors.Is(err, lease.ErrEvicted) {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
 func TestLostLeasesAreWaitedOut(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 1)

@@ -63,7 +63,8 @@ type Config struct {
 	Partitions int
 	Duration   time.Duration
 	// NoLostOwners promises that no process can work under a lease that the
-	// broker has lost, which spares a new table the wait for those to run out.
+	// broker has lost, which spares a new table the wait for those to run out,
+	// and lets a member carry on after any lapse that ended in no eviction.
 	NoLostOwners bool
 	// Pause is the one that the process last knew of. It outlasts a table that the broker lost.
 	Pause  Pause

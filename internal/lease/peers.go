@@ -60,8 +60,7 @@ func (p *peers) due(peer entry) (at time.Time, known bool) {
 	p.mu.Lock()
 	last, known := p.seen[peer.ID]
 	p.mu.Unlock()
-	// The extra fifth is for the peer's cancelled calls to return.
-	at = last.at.Add(peer.Duration + peer.Duration/5)
+	at = last.at.Add(peer.Duration + windDown(peer.Duration))
 	// After an outage of the broker, the peer gets time to notice that it is back.
 	if grace := p.member.validity.Load().since.Add(peer.Duration / 2); grace.After(at) {
 		at = grace

@@ -70,15 +70,21 @@ func (m *Member) Await(ctx context.Context) error {
 }
 
 // renew keeps the member valid until ctx ends or it is evicted. A lapse alone
-// loses nothing: a later renewal proves that no eviction came between.
+// loses nothing: a later renewal proves that no eviction came between. After
+// a reconnect in the lapse it does not, as the broker may be back without that write.
 func (m *Member) renew(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var (
 		revision stream.Revision
 		expiry   *time.Timer
+		// reconnects are those that are known to have come before any lapse.
+		reconnects uint64
 	)
 	for count := uint64(1); ; count++ {
+		if now := m.conn.Reconnects(); expiry == nil || m.Check() == nil {
+			reconnects = now
+		}
 		sent := time.Now()
 		err := m.sendPulse(ctx, count, &revision)
 		pause := m.Duration/renewalsPerDuration - time.Since(sent)
@@ -88,6 +94,9 @@ func (m *Member) renew(ctx context.Context) error {
 		case err != nil:
 			m.Log.Debug("Could not renew the lease", zap.Error(err))
 			pause = min(pause, m.Duration/20)
+		case expiry != nil && !m.NoLostOwners && m.conn.Reconnects() != reconnects && m.Check() != nil:
+			m.resign(ctx, revision)
+			return ErrEvicted
 		default:
 			expiry = m.extend(ctx, sent.Add(m.Duration), expiry)
 		}
@@ -96,6 +105,16 @@ func (m *Member) renew(ctx context.Context) error {
 		}
 	}
 }
+
+// resign evicts a lapsed member as a peer would, which spares its successor the wait.
+func (m *Member) resign(ctx context.Context, revision stream.Revision) {
+	if backoff.Sleep(ctx, time.Until(m.validity.Load().until.Add(windDown(m.Duration)))) {
+		_, _ = stream.Put(ctx, m.conn, m.pulseSubject(m.id), pulse{ID: m.id, Evicted: true}, revision, pulseTTL) // Or a peer does it.
+	}
+}
+
+// windDown is how long cancelled calls get to return, once a lease has lapsed.
+func windDown(duration time.Duration) time.Duration { return duration / 5 }
 
 func (m *Member) sendPulse(ctx context.Context, count uint64, revision *stream.Revision) error {
 	ctx, cancel := context.WithTimeout(ctx, m.Duration/2)

@@ -114,6 +114,9 @@ func Connect(options Options, service string, log *zap.Logger, board *health.Boa
 // Close disconnects.
 func (c *Conn) Close() { c.nc.Close() }
 
+// Reconnects counts the connections after the first.
+func (c *Conn) Reconnects() uint64 { return c.nc.Stats().Reconnects }
+
 // Subscribe passes on the messages that are published under a prefix from now
 // on. Some may be missed, so they serve only as hints.
 //
