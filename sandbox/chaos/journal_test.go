@@ -17,7 +17,7 @@ const wakeSlack = 100 * time.Millisecond
 type journal struct {
 	runs   []check.Run
 	stalls []check.Freeze
-	// seen holds the version that each run was given, and done that of each key's last
+	// seen holds the version or the delete that each run was given, and done that of each key's last
 	// success, unless the key was reported absent since.
 	seen []check.Write
 	done check.Versions
@@ -46,7 +46,10 @@ func (r *rig) readJournal() (journal, error) {
 			j.seen = append(j.seen, check.Write{Service: witness, Target: sightings.name, Name: name, Version: int(number), At: at})
 		case "ended":
 			j.runs[open[check.Run{Process: process, Name: name, Began: time.Unix(0, number)}]].Ended = at
-		case "did", "gone":
+		case "gone":
+			j.seen = append(j.seen, check.Write{Service: witness, Target: sightings.name, Name: name, Removed: true, At: at})
+			fallthrough
+		case "did":
 			if at.Before(lastRead[name]) {
 				break // The witness has no sweep to mend a thawed replica's late note.
 			}

@@ -45,7 +45,7 @@ var allMutants = []mutant{
 		"return v.matched && status.Synced && v.list == status.Sequence", "return status.Synced", purge, check.LiveDeleted},
 	{"6-removed-message", witness, "reconcile/internal/cache/proof.go",
 		"if then[resource] == stated.Checksums.Of(resource, p.partition) {", "if true {", remove, check.Stale},
-	{"6-malformed-body", archiver, "internal/stream/message.go",
+	{"6-malformed-body", witness, "internal/stream/message.go",
 		"err != nil || id.Namespace != e.Key.Namespace || id.Name != e.Key.Name {", "err != nil && id.Name == \"\" {", malform, check.LiveDeleted},
 	{"6-old-store", witness, "reconcile/internal/cache/proof.go",
 		"object.hash != 0 && object.hash == before[key] && !doubted {", "!doubted {", oldStores, check.Stale},

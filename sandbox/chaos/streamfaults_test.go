@@ -3,6 +3,7 @@ package chaos_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ const (
 	lostWrites = "lose writes at the brokers' kill"
 )
 
-// damageStream harms the last message of each of the workload's objects. Three times in four it
+// damageStream harms the last message of the workload's objects. Three times in four it
 // restarts a service so that it has to load the result, and in two of those no watcher runs meanwhile.
 func damageStream(harm damage.Kind) func(*rig, fault) error {
 	return func(r *rig, f fault) error {
@@ -45,9 +46,10 @@ func damageStream(harm damage.Kind) func(*rig, fault) error {
 		for _, p := range down {
 			err = errors.Join(err, r.stop(p))
 		}
-		harmed := false
+		// Half of the time it harms so few that no guard would hold their deletes.
+		harmed, stride := false, []int{1, 1, 5, 1, 4, 5}[f.pick]
 		err = errors.Join(err, r.await(func(ctx context.Context) error {
-			some, err := r.harmEach(ctx, harm)
+			some, err := r.harmEach(ctx, harm, stride)
 			harmed = harmed || some
 			return err
 		}))
@@ -77,7 +79,7 @@ func (r *rig) startAhead(f fault, services, watchers []*replica) error {
 	return err
 }
 
-func (r *rig) harmEach(ctx context.Context, harm damage.Kind) (harmed bool, _ error) {
+func (r *rig) harmEach(ctx context.Context, harm damage.Kind, stride int) (harmed bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	events, err := r.js.Stream(ctx, event.Stream)
@@ -91,8 +93,8 @@ func (r *rig) harmEach(ctx context.Context, harm damage.Kind) (harmed bool, _ er
 	if err != nil {
 		return false, err
 	}
-	for subject := range info.State.Subjects {
-		last, err := events.GetLastMsgForSubject(ctx, subject)
+	for subjects := range slices.Chunk(slices.Sorted(maps.Keys(info.State.Subjects)), stride) {
+		last, err := events.GetLastMsgForSubject(ctx, subjects[0])
 		if err == nil {
 			err = harm(ctx, r.js, events, last)
 		}
