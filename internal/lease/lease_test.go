@@ -163,7 +163,9 @@ func TestOwnerWhoseEvictionTheBrokerLostStartsOver(t *testing.T) {
 	b := g.join(lease.DefaultDuration, false)
 	g.awaitEvenShares(b)
 	b.leave()
-	<-b.ended
+	if err := <-b.ended; err != nil {
+		t.Fatal(err)
+	}
 	rollBack()
 	a.link.Resume()
 	streamtest.Eventually(t, func() error {
