@@ -1,12 +1,14 @@
 package stream_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -107,6 +109,27 @@ func TestWriterCarriesOnAfterLosingABrokerNode(t *testing.T) {
 	}
 	if got := len(load(t, broker)); got != 150 {
 		t.Errorf("%d objects are stored, want 150", got)
+	}
+}
+
+func TestServerWithoutALeaderIsNotBelieved(t *testing.T) {
+	t.Parallel()
+	broker := brokertest.Start(t, 3)
+	w := streamtest.NewWatcher(t, broker.As("watcher"), settings)
+	broker.StopNode(0)
+	broker.StopNode(1)
+	operator, _ := jetstream.New(broker.Raw(access.Operator))
+	streamtest.Eventually(t, func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		events, err := operator.Stream(ctx, event.Stream)
+		if err == nil && events.CachedInfo().Cluster.Leader != "" {
+			return errors.New("the last server still knows a leader")
+		}
+		return err
+	})
+	if layout, err := w.Conn.Layout(t.Context()); !errors.Is(err, stream.ErrUnanswered) {
+		t.Errorf("got %+v and %v", layout, err)
 	}
 }
 

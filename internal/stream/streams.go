@@ -69,6 +69,10 @@ func (c *Conn) Layout(ctx context.Context) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
+	// During an election any server answers, and one that lags would seem to have lost messages.
+	if info.Cluster != nil && info.Cluster.Leader == "" {
+		return Layout{}, ErrUnanswered
+	}
 	meta := info.Config.Metadata
 	if count := meta[metaMovingTo]; count != "" {
 		return Layout{}, repartitioning(count)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -19,8 +18,6 @@ import (
 // statusPoll is quick after a change, as more tend to follow, and then settles.
 var statusPoll = backoff.Policy{First: 25 * time.Millisecond, Max: event.HeartbeatInterval}
 
-var errBeyondEnd = errors.New("a consumer is past the end of the stream: it was reset too far, or the broker lost messages")
-
 // monitor follows the stream's layout and the watcher's status.
 type monitor struct {
 	replica     *Replica
@@ -32,12 +29,14 @@ type monitor struct {
 	hurry notify.Bell
 	// reads lets one run at a time, so that the status never goes back.
 	reads *semaphore.Weighted
-	// furthest is the highest sequence that any of our consumers has reached.
-	furthest atomic.Uint64
+	reach reach
 }
 
 func newMonitor(r *Replica, conn *stream.Conn, layout stream.Layout) *monitor {
-	return &monitor{replica: r, conn: conn, incarnation: layout.Incarnation, hurry: notify.NewBell(), reads: semaphore.NewWeighted(1)}
+	return &monitor{
+		replica: r, conn: conn, incarnation: layout.Incarnation,
+		hurry: notify.NewBell(), reads: semaphore.NewWeighted(1), reach: reach{reconnects: conn.Reconnects()},
+	}
 }
 
 // run returns when the session's caches are void.
@@ -72,16 +71,16 @@ func (m *monitor) run(ctx context.Context) error {
 
 // refresh reads the status now.
 func (m *monitor) refresh(ctx context.Context) (protocol.Status, error) {
-	furthest := m.furthest.Load()
+	furthest := m.reach.furthest.Load()
 	layout, err := m.conn.Layout(ctx)
 	switch {
 	case err != nil:
 	case layout.Incarnation != m.incarnation:
 		err = stream.ErrReincarnated
-	case layout.LastSeq < furthest:
-		err = errBeyondEnd
 	default:
-		err = m.read(ctx, layout)
+		if err = m.reach.check(furthest, layout.LastSeq, m.conn.Reconnects()); err == nil {
+			err = m.read(ctx, layout)
+		}
 	}
 	return m.status.Load(), err
 }
@@ -115,12 +114,6 @@ func (m *monitor) read(ctx context.Context, layout stream.Layout) error {
 	r.caller.Metrics.ObserveStatus(status, r.service.Resources())
 	r.config.Health.Report(partWatcher, cmp.Or(err, status.Err(), checkResources(status.Catalog, r.service.Needed())))
 	return nil
-}
-
-func (m *monitor) reached(position uint64) {
-	for furthest := m.furthest.Load(); position > furthest && !m.furthest.CompareAndSwap(furthest, position); {
-		furthest = m.furthest.Load()
-	}
 }
 
 // checkResources says why any of the resources is not synced.

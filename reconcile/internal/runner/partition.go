@@ -146,7 +146,7 @@ func (p *partition) read(work, ctx context.Context, resume uint64, load *cache.L
 		p.cache.Receive(msg)
 		p.bookmark.Touch()
 	}, func(position uint64) error {
-		if p.monitor.reached(position); load == nil {
+		if p.monitor.reach.extend(position); load == nil {
 			return nil
 		}
 		endTurn()

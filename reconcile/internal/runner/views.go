@@ -35,7 +35,7 @@ func (s *session) followViews(ctx context.Context) {
 				s.views.Receive(msg)
 			}
 		}, func(position uint64) error {
-			if s.monitor.reached(position); load == nil {
+			if s.monitor.reach.extend(position); load == nil {
 				s.views.Reach(position)
 				return nil
 			}
