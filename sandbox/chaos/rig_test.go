@@ -90,6 +90,11 @@ func newRig(t *testing.T, s setup) *rig {
 	r.client, r.dynamic = kubernetes.NewForConfigOrDie(config), dynamic.NewForConfigOrDie(config)
 	r.calico, r.kubeEtcd = r.etcdClient(r.CalicoEtcd), r.etcdClient(r.Cluster.Etcd)
 	r.startBroker()
+	t.Cleanup(func() {
+		if t.Failed() && r.brokers > 1 {
+			r.examineBrokers()
+		}
+	})
 	r.archive = filepath.Join(r.dir, "archive.git")
 	gittest.Run(t, ".", "init", "--bare", "--initial-branch=main", r.archive)
 	r.git = gittest.Serve(t, r.archive, httptest.NewServer)

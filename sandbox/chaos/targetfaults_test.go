@@ -4,11 +4,13 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"sync/atomic"
 	"time"
 
 	"github.com/switchyard-k8s/switchyard/internal/testing/gittest"
+	"github.com/switchyard-k8s/switchyard/internal/wait/notify"
 )
+
+const firstRequestLimit = 20 * time.Second
 
 func (r *rig) stopCalicoEtcd(f fault) error {
 	defer r.claim(f, "calico-etcd")()
@@ -21,15 +23,26 @@ func (r *rig) stopCalicoEtcd(f fault) error {
 type outage struct {
 	status    int
 	dropReply bool
-	// met is set by the first request.
-	met atomic.Bool
+	// met is rung by each request.
+	met notify.Bell
 }
 
 func (f fault) outage() *outage {
 	if f.pick%2 == 0 {
-		return &outage{status: http.StatusServiceUnavailable}
+		return &outage{status: http.StatusServiceUnavailable, met: notify.NewBell()}
 	}
-	return &outage{dropReply: true}
+	return &outage{dropReply: true, met: notify.NewBell()}
+}
+
+// last times an outage from its first request, as GCE and git get few.
+func (o *outage) last(f fault) error {
+	select {
+	case <-o.met:
+		time.Sleep(f.lasting)
+		return nil
+	case <-time.After(firstRequestLimit):
+		return errNoEffect
+	}
 }
 
 func simulatorOutage(name string) func(*rig, fault) error {
@@ -38,8 +51,7 @@ func simulatorOutage(name string) func(*rig, fault) error {
 		o := f.outage()
 		r.outages.Store(name, o)
 		defer r.outages.Delete(name)
-		time.Sleep(f.lasting)
-		return effect(o.met.Load(), nil)
+		return o.last(f)
 	}
 }
 
@@ -50,7 +62,7 @@ func (r *rig) meetOutage(name string) (status int, dropReply bool) {
 	if !isOut {
 		return 0, false
 	}
-	o.met.Store(true)
+	o.met.Ring()
 	return o.status, o.dropReply
 }
 
@@ -65,10 +77,9 @@ func (r *rig) gitOutage(f fault) error {
 			}
 			next.ServeHTTP(httptest.NewRecorder(), request)
 		}
-		o.met.Store(true)
+		o.met.Ring()
 		gittest.Down(w, request, next)
 	})
 	defer r.git.Intercept(nil)
-	time.Sleep(f.lasting)
-	return effect(o.met.Load(), nil)
+	return o.last(f)
 }
