@@ -3,6 +3,7 @@ package machines_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,13 @@ import (
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/gcesim"
 	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
+
+func (s *site) allowSecrets() {
+	s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: default, name: bootstrap}, rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: default, name: bootstrap},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bootstrap}, subjects: [{kind: ServiceAccount, namespace: switchyard, name: machine-actuator}]}`)
+}
 
 func TestFileComesOnlyFromALabelledSecretAndAChangeRollsTheSet(t *testing.T) {
 	s := newSite(t)
@@ -26,10 +34,7 @@ func TestFileComesOnlyFromALabelledSecretAndAChangeRollsTheSet(t *testing.T) {
 	secret("", value)
 	put("first")
 	s.await("Machine", "set-0", "Ready", "SecretUnusable", "forbidden")
-	s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: default, name: bootstrap}, rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: default, name: bootstrap},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bootstrap}, subjects: [{kind: ServiceAccount, namespace: switchyard, name: machine-actuator}]}`)
+	s.allowSecrets()
 	s.await("Machine", "set-0", "Ready", "SecretUnusable", "lacks the label")
 	secret(label, strings.Repeat("x", 200<<10))
 	s.await("Machine", "set-0", "Ready", "UserDataUnusable", "may have 262144")
@@ -76,4 +81,23 @@ func TestVMStaysWhileItsSuccessorsUserDataIsUnusable(t *testing.T) {
 	s.put("Machine", "one", worker+", bootstrap: {files: [{path: /etc/motd, encoding: base64, content: '!'}]}")
 	s.await("Machine", "one", "UpToDate", "UserDataUnusable", "/etc/motd")
 	s.expect("1 Machines, 1 VMs, 1 Nodes, 0 tokens")
+}
+
+func TestReplacementGoesOnOnceItsSecretMayBeRead(t *testing.T) {
+	s := newSite(t)
+	replica := s.run()
+	s.Apply(`{apiVersion: v1, kind: Secret, metadata: {namespace: default, name: motd, labels: {switchyard.dev/bootstrap: "true"}}, stringData: {text: hello}}`)
+	s.put("Machine", "one", worker)
+	s.awaitRunning("one")
+	s.put("Machine", "one", worker+", bootstrap: {files: [{path: /etc/motd, contentFrom: {secret: {name: motd, key: text}}}]}")
+	s.await("Machine", "one", "UpToDate", "SecretUnusable", "forbidden")
+	s.expect("1 Machines, 1 VMs, 1 Nodes, 0 tokens")
+
+	s.allowSecrets()
+	Eventually(t, func() error {
+		vms := s.gce.Instances()
+		return Equal("the only VM has the file", len(vms) == 1 && strings.Contains(vms[0].UserData, "/etc/motd"), true)
+	})
+	permanent, err := replica.Metric("controller_runtime_terminal_reconcile_errors_total")
+	Must(t, errors.Join(err, Equal("failures that wait for the longest backoff", permanent, 0)))
 }

@@ -70,17 +70,18 @@ func (p *pass) outdated() bool {
 func (p *pass) mayReplace(ctx context.Context, nodes []*corev1.Node) error {
 	refuse := func(reason string, err error) error {
 		p.set(api.UpToDate, no, reason, err.Error())
-		return reconcile.Permanent(err)
+		return err
 	}
 	if p.cluster == nil {
-		return refuse(p.get(api.ClusterFound).Reason, errors.New(p.get(api.ClusterFound).Message))
+		return refuse(p.get(api.ClusterFound).Reason, reconcile.Permanent(errors.New(p.get(api.ClusterFound).Message)))
 	}
 	if _, _, err := p.buildable(); err != nil {
-		return refuse(reasonNoProvider, err)
+		return refuse(reasonNoProvider, reconcile.Permanent(err))
 	}
 	var err error
 	// The token is never stored. It only takes the room of the real one.
 	join := bootstrap.Join{Version: p.machine.Spec.Version, Bootstrap: p.machine.Spec.Bootstrap, Token: bootstrap.NewToken(p.machine, 0, time.Now())}
+	// These reads may fail for a moment, and no event says when they would succeed.
 	if join.Discovery, err = p.discovery(ctx, p.cluster); err != nil {
 		return refuse(reasonNoClusterInfo, err)
 	}
@@ -88,10 +89,10 @@ func (p *pass) mayReplace(ctx context.Context, nodes []*corev1.Node) error {
 		return refuse(reasonSecretUnusable, err)
 	}
 	if _, err := join.UserData(); err != nil {
-		return refuse(reasonUserDataUnusable, err)
+		return refuse(reasonUserDataUnusable, reconcile.Permanent(err))
 	}
 	if slices.ContainsFunc(nodes, plan.IsControlPlane) {
-		return refuse("ControlPlaneUpgradeRefused", errControlPlane)
+		return refuse("ControlPlaneUpgradeRefused", reconcile.Permanent(errControlPlane))
 	}
 	return nil
 }
