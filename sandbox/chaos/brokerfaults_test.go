@@ -11,6 +11,7 @@ import (
 
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/probe"
 	"github.com/switchyard-k8s/switchyard/sandbox/internal/relay"
+	. "github.com/switchyard-k8s/switchyard/sandbox/internal/testbed"
 )
 
 const filler = "FILLER"
@@ -76,14 +77,7 @@ func (r *rig) fillBrokers(f fault) error {
 	defer r.claim(f, r.brokerNames()...)()
 	err := r.await(r.fill)
 	time.Sleep(f.lasting)
-	return errors.Join(err, r.await(func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		if err := r.js.DeleteStream(ctx, filler); !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return err
-		}
-		return nil
-	}))
+	return errors.Join(err, r.await(r.empty))
 }
 
 // fill returns nil once most brokers are over their limit. It asks them, since
@@ -95,16 +89,39 @@ func (r *rig) fill(ctx context.Context) error {
 	for err == nil {
 		_, err = r.js.Publish(filling, filler, make([]byte, storeLimit/8))
 	}
-	full := 0
-	for node := range r.brokers {
-		var usage struct{ Storage int }
-		if body, err := probe.Get(ctx, r.Broker.MonitorURL(node)+"/jsz"); err == nil && json.Unmarshal(body, &usage) == nil && usage.Storage > storeLimit {
-			full++
-		}
-	}
+	full, _ := r.fullBrokers(ctx)
 	if full <= r.brokers/2 {
 		return fmt.Errorf("%d brokers are full: %w", full, err)
 	}
 	r.logf("  %d brokers are full", full)
 	return nil
+}
+
+// empty asks them too. A leader says "not found" once it has proposed the delete, which
+// it may never commit, and brokers that stay full elect no leader for any stream.
+func (r *rig) empty(ctx context.Context) error {
+	deleting, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := r.js.DeleteStream(deleting, filler); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	full, err := r.fullBrokers(ctx)
+	return errors.Join(err, Equal("full brokers", full, 0))
+}
+
+func (r *rig) fullBrokers(ctx context.Context) (full int, _ error) {
+	for node := range r.brokers {
+		body, err := probe.Get(ctx, r.Broker.MonitorURL(node)+"/jsz")
+		var usage struct{ Storage int }
+		if err == nil {
+			err = json.Unmarshal(body, &usage)
+		}
+		if err != nil {
+			return full, err
+		}
+		if usage.Storage > storeLimit {
+			full++
+		}
+	}
+	return full, nil
 }
