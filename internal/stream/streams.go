@@ -71,7 +71,7 @@ func (c *Conn) Layout(ctx context.Context) (Layout, error) {
 	}
 	// During an election any server answers, and one that lags would seem to have lost messages.
 	if info.Cluster != nil && info.Cluster.Leader == "" {
-		return Layout{}, ErrUnanswered
+		return Layout{}, fmt.Errorf("%w, which it cannot while most of its servers are down or their storage is full", ErrUnanswered)
 	}
 	meta := info.Config.Metadata
 	if count := meta[metaMovingTo]; count != "" {

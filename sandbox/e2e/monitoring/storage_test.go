@@ -68,6 +68,44 @@ func TestStorageMetrics(t *testing.T) {
 		})
 	})
 
+	t.Run("full servers that restart say why they are stuck, and go on with more room", func(t *testing.T) {
+		dir := t.TempDir()
+		const small, large = "max_file_store: 600000", "max_file_store: 64MB"
+		broker, err := infra.StartBroker(t.Context(), infra.BrokerOptions{Dir: dir, Nodes: 3, ExtraConfig: "jetstream: {" + small + "}"})
+		Must(t, err)
+		t.Cleanup(broker.Stop)
+		restart := func() {
+			for _, node := range broker.Nodes {
+				node.Kill()
+			}
+			for _, node := range broker.Nodes {
+				Must(t, node.Restart())
+			}
+		}
+		env := []string{"NATS_URL=" + broker.URL(), "KUBECONFIG=" + cluster.Kubeconfig}
+		watcher := Run(t, "watcher", env, resources, "--broker-storage=600000")
+		awaitAlert := func() {
+			Eventually(t, func() error { return Equal("all are full", watcher.Value(usedBytes) > 3*600_000, true) })
+		}
+		awaitAlert()
+		restart()
+		Eventually(t, func() error {
+			said, _ := Script(t, "switchyard status 2>&1", env...)
+			return Equal("the cause is in "+said, strings.Contains(said, "their storage is full"), true)
+		})
+		awaitAlert()
+
+		_, err = Script(t, `sed -i.old "s/$SMALL/$LARGE/" "$DIR"/data/*/nats.conf`, "DIR="+dir, "SMALL="+small, "LARGE="+large)
+		Must(t, err)
+		restart()
+		watcher.Terminate()
+		Run(t, "watcher", env, resources, "--broker-storage=64Mi")
+		Eventually(t, func() error {
+			_, err := Script(t, "switchyard status --check", env...)
+			return err
+		})
+	})
+
 	t.Run("a bad size is refused", func(t *testing.T) {
 		for _, size := range []string{"-1Gi", "8 gigs"} {
 			watcher := Run(t, "watcher", []string{"NATS_URL=nats://127.0.0.1:1", "KUBECONFIG=" + cluster.Kubeconfig}, "--broker-storage="+size)
