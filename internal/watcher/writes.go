@@ -4,21 +4,21 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/lru"
 
 	"github.com/switchyard-k8s/switchyard/event"
 	"github.com/switchyard-k8s/switchyard/internal/protocol"
+	"github.com/switchyard-k8s/switchyard/internal/stream"
 )
 
 const (
 	// A watch's latest versions are kept, as most objects that change do so again within the second that managed fields can tell.
 	recentVersions = 2048
 	maxRecentBytes = 32 << 10
-	// Reads of an earlier version from the stream are rationed, so that no storm of changes waits for them.
-	lookUpRate    = 500
-	lookUpBurst   = 5000
+	// A watch waits while an earlier version is read from the stream, so those reads get a share of the time.
+	lookUpShare   = 0.1
+	lookUpBurst   = 3 * time.Second
 	lookUpTimeout = 500 * time.Millisecond
 	// maxNewAge tells a creation from the removal of a label, which brings an object into a selector and moves no time.
 	maxNewAge = time.Minute
@@ -29,13 +29,13 @@ type earlier struct {
 	recent *lru.Cache
 	// trails holds, by subject, the values of event.HeaderEarlier.
 	trails  *lru.Cache
-	lookUps *rate.Limiter
+	lookUps ration
 	// blindSince is when the cluster was last watched before this term.
 	blindSince time.Time
 }
 
 func newEarlier() earlier {
-	return earlier{recent: lru.New(recentVersions), trails: lru.New(trails), lookUps: rate.NewLimiter(lookUpRate, lookUpBurst)}
+	return earlier{recent: lru.New(recentVersions), trails: lru.New(trails), lookUps: newRation(lookUpShare, lookUpBurst)}
 }
 
 // forget keeps the caches from filling up with objects that are gone.
@@ -114,12 +114,15 @@ func (f *follower) actionOf(before, after stamp) event.Action {
 // compareWithStream goes by the fields that differ from the last published version, if that can be had.
 func (f *follower) compareWithStream(ctx context.Context, subject string, old indexEntry, v version) event.Write {
 	write := event.Write{Action: f.actionOf(old.stamp, v.stamp), ResourceVersion: v.ResourceVersion}
-	if f.publisher.failing.Load() || !f.earlier.lookUps.Allow() {
+	if f.publisher.failing.Load() {
 		return write
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-	defer cancel()
-	msg, _, _ := f.conn.Last(ctx, subject) // Without it the author is unknown.
+	var msg stream.Message
+	f.earlier.lookUps.spend(func() {
+		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+		defer cancel()
+		msg, _, _ = f.conn.Last(ctx, subject) // Without it the author is unknown.
+	})
 	e, err := msg.Event()
 	if err != nil || parseDigest(msg.Header.Get(protocol.HeaderDigest)) != old.digest {
 		return write
