@@ -3,9 +3,10 @@ export CGO_ENABLED := 0
 
 MODULES := . sandbox examples
 PROGRAMS := ./services/... ./cmd/... ./examples/...
-PARTS := bin/kube-apiserver bin/etcd bin/kube-controller-manager bin/nats-server
+# kubectl renders the shipped roles, which every test and benchmark of a service runs under.
+PARTS := bin/kube-apiserver bin/etcd bin/kube-controller-manager bin/nats-server bin/kubectl
 # Real programs that judge ours in the tests.
-JUDGES := bin/kubeadm bin/kubectl bin/helm bin/docker-compose
+JUDGES := bin/kubeadm bin/helm bin/docker-compose
 # What else runs in the Nodes of make cluster.
 NODE_PARTS := $(addprefix bin/,kubelet kube-proxy kube-scheduler containerd containerd-shim-runc-v2 ctr coredns flanneld)
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
@@ -60,7 +61,7 @@ TESTFLAGS ?= -p 2 -parallel 4
 GOTEST = $(RACE_ENV) GORACE="atexit_sleep_ms=0 $$GORACE" bin/gotestsum --format standard-quiet --jsonfile bin/$@.json -- \
 	$(RACE) -vet=off -count=1 -timeout 30m $(TESTFLAGS)
 
-test: race-programs bin/gotestsum bin/kubectl bin/nats bin/sops ## Run the quick tests
+test: race-programs bin/gotestsum bin/nats bin/sops ## Run the quick tests
 	@$(GOTEST) $(TEST_PACKAGES)
 
 e2e: race-programs bench-programs chaos-programs bin/gotestsum bin/nats bin/released $(JUDGES) ## Run all other tests
@@ -70,7 +71,7 @@ race-programs: build
 	@echo "$(if $(RACE),Building Switchyard with the race detector,No C compiler found: testing without the race detector)"
 	@$(if $(RACE),$(RACE_ENV) go build -race -ldflags '$(LDFLAGS)' -o bin/race/ $(PROGRAMS))
 
-bench: build bench-programs bin/kubectl ## Measure against the peers; takes ONLY, RUNS and KATAFYGIO
+bench: build bench-programs ## Measure against the peers; takes ONLY, RUNS and KATAFYGIO
 	go test -run '^$$' -bench '/($(or $(ONLY),.))' -benchtime 1x -timeout 2h ./sandbox/bench \
 		-runs $(or $(RUNS),3) -katafygio '$(abspath $(KATAFYGIO))' -out $(CURDIR)/bin/bench
 
@@ -109,7 +110,7 @@ cluster-test: cluster-parts bin/released ## Run the shipped install on such a cl
 compose-test: build bin/docker-compose ## Run the compose stack from images that the Dockerfile compiles
 	go test ./sandbox/e2e/compose -v -count=1 -timeout 1h -compile
 
-cluster-parts: bin/node-root.tar bin/proxy-root.tar build bin/kubeadm bin/kubectl bin/helm $(NODE_PARTS)
+cluster-parts: bin/node-root.tar bin/proxy-root.tar build bin/kubeadm bin/helm $(NODE_PARTS)
 
 bin/node-root.tar: DEBIAN := --variant=essential --include=systemd,cloud-init,passwd,runc,containernetworking-plugins,iptables,iproute2,conntrack,mount
 bin/proxy-root.tar: DEBIAN := --variant=extract --include=iptables,conntrack

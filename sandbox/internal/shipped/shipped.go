@@ -77,7 +77,7 @@ func Render(dir string) (Manifests, error) {
 	kubectl.Stderr = &complaints
 	text, err := kubectl.Output()
 	if err != nil {
-		return nil, fmt.Errorf("render %s with what make bin/kubectl builds: %w: %s", path, err, &complaints)
+		return nil, fmt.Errorf("render %s with the kubectl of make build: %w: %s", path, err, &complaints)
 	}
 	manifests, err := Decode(text)
 	if err != nil {
