@@ -105,10 +105,8 @@ func (t *term) begin(ctx context.Context, member *lease.Member) (err error) {
 	if t.layout, err = t.prepareStream(ctx, member); err != nil {
 		return err
 	}
-	t.earlier.blindSince = t.layout.Now
-	if status, err := protocol.ReadStatus(ctx, t.conn, t.layout, protocol.Status{}); err == nil {
-		t.earlier.blindSince = t.layout.Now.Add(-status.Age)
-	}
+	status, _ := protocol.ReadStatus(ctx, t.conn, t.layout, protocol.Status{}) // Without one nobody has watched.
+	t.earlier.newSince = newSince(t.layout.Now, status)
 	if t.writer, err = t.conn.Claim(ctx, t.layout, member.Check); err != nil {
 		return err
 	}

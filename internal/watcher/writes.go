@@ -30,8 +30,8 @@ type earlier struct {
 	// trails holds, by subject, the values of event.HeaderEarlier.
 	trails  *lru.Cache
 	lookUps ration
-	// blindSince is when the cluster was last watched before this term.
-	blindSince time.Time
+	// newSince is the earliest creationTimestamp of a listed object that counts as created.
+	newSince time.Time
 }
 
 func newEarlier() earlier {
@@ -92,6 +92,15 @@ func (f *follower) writeOf(ctx context.Context, kind watch.EventType, subject st
 	return write
 }
 
+// newSince returns the second in which the cluster was last watched. The first watcher takes the next second:
+// what is of its own may be older than itself, and be in an archive already.
+func newSince(now time.Time, last protocol.Status) time.Time {
+	if last.Heartbeat == 0 {
+		return now.Truncate(time.Second).Add(time.Second)
+	}
+	return now.Add(-last.Age).Truncate(time.Second)
+}
+
 // isNew tells an object that has been created from one that has only come into view.
 func (f *follower) isNew(kind watch.EventType, v version) bool {
 	if kind == watch.Added && !f.scope.Selective() {
@@ -99,7 +108,7 @@ func (f *follower) isNew(kind watch.EventType, v version) bool {
 	}
 	created, _ := time.Parse(time.RFC3339, v.created) // Without one it is old.
 	if kind == listed {
-		return !created.Before(f.earlier.blindSince.Truncate(time.Second))
+		return !created.Before(f.earlier.newSince)
 	}
 	return kind == watch.Added && created.Unix() >= int64(v.stamp.written)-1 && time.Since(created) < maxNewAge
 }
