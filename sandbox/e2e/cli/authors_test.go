@@ -57,12 +57,19 @@ func (f fixture) awaitChanges(name string, want ...string) {
 	})
 }
 
+// archive returns once an archiver has loaded its partitions. It is ready before that,
+// and of what came earlier a new service learns only the last write.
+func (f fixture) archive(remote string) {
+	f.t.Helper()
+	f.Start("archiver", "--git-url="+remote, "--commit-interval=100ms").AwaitReady().AwaitValue(16, "switchyard_partitions_owned")
+}
+
 func (f fixture) awaitLog(remote, object string, texts ...string) {
 	f.t.Helper()
 	Eventually(f.t, func() error {
 		output, err := Script(f.t, "archiver log "+object+" -n default --git-url "+remote, "HOME="+f.t.TempDir())
 		if missing := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(output, text) }); missing >= 0 {
-			return fmt.Errorf("want %q in %s: %w", texts[missing], output, err)
+			return errors.Join(err, fmt.Errorf("want %q in %s", texts[missing], output))
 		}
 		return err
 	})
@@ -74,7 +81,7 @@ func TestChangesNameTheirProgramsWithNoSetUp(t *testing.T) {
 	kubectl, remote := f.admin("alice"), gittest.NewRemote(t)
 	watcher := f.watch("--resources=cm,deploy")
 	f.Broker.AwaitSynced(watcher)
-	f.Start("archiver", "--git-url="+remote, "--commit-interval=100ms").AwaitReady()
+	f.archive(remote)
 
 	var changes []string
 	for _, step := range []struct{ script, want string }{
@@ -127,7 +134,7 @@ func TestAuditEventsAddTheUser(t *testing.T) {
 	watcher := f.watch("--resources=cm,pods,secrets", "--audit-addr="+address.String(), "--audit-tls-dir="+filepath.Join(dir, audit.TLSDir))
 	f.Broker.AwaitSynced(watcher)
 	alice, bob, remote := f.admin("alice"), f.admin("bob"), gittest.NewRemote(t)
-	f.Start("archiver", "--git-url="+remote, "--commit-interval=100ms").AwaitReady()
+	f.archive(remote)
 	Eventually(t, func() error {
 		alice("kubectl annotate --overwrite namespace/default probe=$$")
 		return Equal("a batch has come", watcher.Value("switchyard_watcher_audit_batches_total", "result=stored") > 0, true)
