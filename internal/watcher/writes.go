@@ -93,7 +93,7 @@ func (f *follower) writeOf(ctx context.Context, kind watch.EventType, subject st
 }
 
 // newSince returns the second in which the cluster was last watched. The first watcher takes the next second:
-// what is of its own may be older than itself, and be in an archive already.
+// an object made in the second of its start may be older than it, and in an archive already.
 func newSince(now time.Time, last protocol.Status) time.Time {
 	if last.Heartbeat == 0 {
 		return now.Truncate(time.Second).Add(time.Second)
